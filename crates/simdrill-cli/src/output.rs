@@ -5,7 +5,6 @@
 
 use std::convert::Infallible;
 use std::fmt::Display;
-use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -143,23 +142,6 @@ pub(crate) fn to_json(value: &impl Serialize) -> Result<String, Error> {
 
 /// Writes a file atomically, and makes its directory if need be.
 pub(crate) fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    replace(path, contents.as_ref())
+    simdrill_support::write_atomically(path, contents.as_ref())
         .map_err(|error| Error::at(path, format!("cannot be written: {error}")))
-}
-
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    // Renaming over a link, a pipe or a device such as /dev/null would replace the thing itself.
-    if path
-        .symlink_metadata()
-        .is_ok_and(|metadata| !metadata.is_file())
-    {
-        return fs::write(path, contents);
-    }
-    let directory = path.parent().unwrap_or(Path::new(""));
-    fs::create_dir_all(directory)?;
-    // Made through `create_new`, it has an ordinary file's permissions, not a temporary one's.
-    let mut file =
-        tempfile::Builder::new().make_in(directory, |path| fs::File::create_new(path))?;
-    file.write_all(contents)?;
-    file.persist(path).map(drop).map_err(|error| error.error)
 }

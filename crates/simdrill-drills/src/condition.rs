@@ -150,7 +150,7 @@ impl Unit {
             Self::Ms => format::millis(value),
             Self::Share => format::share(value),
             Self::PerSecond => format!("{}/s", format::number(value)),
-            Self::Count => format::count(value as u64),
+            Self::Count => simdrill_support::grouped(value as u64),
         }
     }
 }

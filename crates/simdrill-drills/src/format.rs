@@ -2,12 +2,13 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use simdrill_support::grouped;
 use unicode_normalization::UnicodeNormalization;
 
 /// About three significant digits, without trailing zeros.
 pub(crate) fn number(value: f64) -> String {
     let decimals = match value.abs() {
-        size if size >= 1000.0 => return count(value.round() as u64),
+        size if size >= 1000.0 => return grouped(value.round() as u64),
         size if size >= 100.0 => 0,
         size if size >= 10.0 => 1,
         size if size >= 1.0 => 2,
@@ -19,14 +20,6 @@ pub(crate) fn number(value: f64) -> String {
         0 => text,
         _ => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
     }
-}
-
-pub(crate) fn count(value: u64) -> String {
-    let mut text = value.to_string();
-    for position in (1..text.len()).rev().skip(2).step_by(3) {
-        text.insert(position, ',');
-    }
-    text
 }
 
 pub(crate) fn share(fraction: f64) -> String {
@@ -61,7 +54,7 @@ pub(crate) fn instant(time: SystemTime) -> String {
 
 /// Users' text on one line, with nothing in it that a terminal would obey.
 pub(crate) fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(simdrill_support::is_unprintable, " ")
 }
 
 /// Two spellings of a person's name are the same person if only case, spacing or Unicode form differ.
@@ -73,13 +66,9 @@ pub(crate) fn person_key(name: &str) -> String {
 
 /// A hint that names the nearest known spelling; empty if nothing is known.
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    // The distance costs the product of the lengths, and a name's start is enough for a hint.
-    let start = |text: &str| text.chars().take(64).collect::<String>();
-    let name = start(name);
-    known
-        .into_iter()
-        .min_by_key(|candidate| strsim::osa_distance(&name, &start(candidate)))
-        .map_or_else(String::new, |best| format!("; the nearest is `{best}`"))
+    simdrill_support::nearest(name, known).map_or_else(String::new, |(_, best)| {
+        format!("; the nearest is `{best}`")
+    })
 }
 
 #[cfg(test)]
@@ -93,7 +82,6 @@ mod tests {
             shown,
             ["0", "0.0004", "0.1", "5", "100", "100", "124", "1,234,567"]
         );
-        assert_eq!([999, 1000, 123456].map(count), ["999", "1,000", "123,456"]);
         assert_eq!(
             [0.9996, 0.999999, 1.0].map(share),
             ["99.96%", "99.99%", "100%"]

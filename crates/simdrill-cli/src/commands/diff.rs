@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use simdrill::Difference;
+use simdrill_support::one_line;
 
 use crate::input::read_text;
-use crate::results::printable;
 use crate::{Error, Exit, Output};
 
 const TIMELINE_MIB_MAX: u64 = 1_024;
@@ -41,7 +41,7 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
         return Ok(Exit::Passed);
     };
     let place = json!({ "line": difference.line(), "left": difference.left(), "right": difference.right() });
-    let [left, right] = [args.left, args.right].map(|path| printable(&path.to_string_lossy()));
+    let [left, right] = [args.left, args.right].map(|path| one_line(&path.to_string_lossy()));
     let text = format_args!("--- {left}\n+++ {right}\n{difference}");
     output.result(&json!({ "same": false, "difference": place }), text)?;
     Ok(Exit::Failed)

@@ -127,7 +127,7 @@ pub(super) fn report(
         record.refusals.iter().for_each(|refusal| {
             output::note(format_args!(
                 "refused: {}",
-                refusal.replace(char::is_control, " ")
+                refusal.replace(simdrill_support::is_unprintable, " ")
             ))
         });
     }

@@ -36,7 +36,7 @@ pub(super) fn run(
             .unwrap_or_else(|_| switch.file.clone())
             .display()
             .to_string()
-            .replace(char::is_control, " ");
+            .replace(simdrill_support::is_unprintable, " ");
         let _ = lines.send(Line::Kept(format!(
             "To stop the drill, press Ctrl-C or create {file}"
         )));

@@ -105,10 +105,12 @@ fn text(record: &Record) -> String {
         .review_missing()
         .into_iter()
         .map(|missing| format!("still needs {missing}"));
-    let lines = actions
-        .chain(confirmations)
-        .chain(missing)
-        .map(|line| format!("  {}\n", line.replace(char::is_control, " ")));
+    let lines = actions.chain(confirmations).chain(missing).map(|line| {
+        format!(
+            "  {}\n",
+            line.replace(simdrill_support::is_unprintable, " ")
+        )
+    });
     // Without an end, the timeline is all that says how far the drill got.
     let timeline = match record.status {
         simdrill_drills::Status::Interrupted => format!("\n{}", record.timeline),

@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use simdrill::{FailureKind, Recording, Report, Sim, Sweep};
 use simdrill_scenario::file::values::Seed;
 use simdrill_scenario::{Registry, Scenario};
+use simdrill_support::counted;
 
 use crate::output::Destination;
 use crate::pages::Pictures;
-use crate::results::{Outcome, RunResult, command_line, counted};
+use crate::results::{Outcome, RunResult, command_line};
 use crate::{Error, Exit, Output};
 
 /// A whole timeline is kept in memory, at a few hundred bytes an event.

@@ -7,8 +7,8 @@ use std::io;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
+use simdrill_support::one_line;
 
-use super::text::printable;
 use super::{Outcome, SweepResult};
 
 pub(crate) fn junit(result: &SweepResult) -> Vec<u8> {
@@ -42,7 +42,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
             + &summary,
     };
     let causes = result.causes.iter().map(|cause| Case {
-        name: printable(format!("{} {}", cause.kind, cause.site).trim_end()),
+        name: one_line(format!("{} {}", cause.kind, cause.site).trim_end()),
         element: Some(if cause.is_inconclusive() {
             "skipped"
         } else {
@@ -52,7 +52,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
         text: cause
             .message
             .lines()
-            .map(|line| printable(line) + "\n")
+            .map(|line| one_line(line) + "\n")
             .collect(),
     });
     [whole].into_iter().chain(causes).collect()

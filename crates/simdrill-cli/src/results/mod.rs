@@ -12,7 +12,7 @@ pub(crate) use junit::junit;
 pub(crate) use run::RunResult;
 pub(crate) use shards::{Shard, merge};
 pub(crate) use sweep::SweepResult;
-pub(crate) use text::{command_line, counted, printable};
+pub(crate) use text::command_line;
 
 use crate::Exit;
 

@@ -5,9 +5,10 @@ use std::fmt;
 use serde_json::{Map, Value, json};
 use simdrill::{Failure, FailureKind, MODEL_VERSION, Report};
 use simdrill_scenario::Scenario;
+use simdrill_support::{counted, grouped, one_line};
 
 use super::Outcome;
-use super::text::{counted, grouped, printable, table};
+use super::text::table;
 use crate::output::{self, Destination};
 use crate::{Error, Exit, Output};
 
@@ -94,7 +95,7 @@ impl fmt::Display for RunResult<'_> {
             Ok(_) => writeln!(
                 f,
                 "{} passed at seed {}",
-                printable(self.scenario.name()),
+                one_line(self.scenario.name()),
                 report.seed()
             )?,
             Err(failure) => writeln!(f, "{failure}")?,

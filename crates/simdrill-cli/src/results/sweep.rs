@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use simdrill::{FailureKind, Finding, MODEL_VERSION, SweepReport};
 use simdrill_scenario::Scenario;
 use simdrill_scenario::file::values::Seed;
+use simdrill_support::{counted, grouped, one_line};
 
-use super::text::{command_line, counted, grouped, printable, table};
+use super::text::{command_line, table};
 use super::{Outcome, Shard};
 use crate::saved;
 
@@ -194,7 +195,7 @@ impl SweepResult {
         Some(
             lines
                 .iter()
-                .map(|line| printable(line.trim_end()) + "\n")
+                .map(|line| one_line(line.trim_end()) + "\n")
                 .collect(),
         )
     }
@@ -202,8 +203,8 @@ impl SweepResult {
     /// The name, and which shard this is.
     pub(super) fn title(&self) -> String {
         match self.shard {
-            Shard::WHOLE => printable(&self.scenario.name),
-            shard => format!("{} (shard {shard})", printable(&self.scenario.name)),
+            Shard::WHOLE => one_line(&self.scenario.name),
+            shard => format!("{} (shard {shard})", one_line(&self.scenario.name)),
         }
     }
 
@@ -220,7 +221,7 @@ impl Cause {
     }
 
     pub(super) fn headline(&self) -> String {
-        let message = printable(self.message.lines().next().unwrap_or_default());
+        let message = one_line(self.message.lines().next().unwrap_or_default());
         format!(
             "{} like seed {}: {message}",
             counted(self.seeds, "seed"),

@@ -2,40 +2,11 @@
 
 use std::fmt;
 
+use simdrill_support::one_line;
 use unicode_width::UnicodeWidthStr;
 
 /// A longer cell juts out, so that one huge name does not pad every row.
 const COLUMN_WIDTH_MAX: usize = 100;
-
-/// `1,234`.
-pub(super) fn grouped(number: u64) -> String {
-    match number {
-        0..1_000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1_000), number % 1_000),
-    }
-}
-
-/// `1 seed`, `1,234 seeds`.
-pub(crate) fn counted(number: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(number),
-        if number == 1 { "" } else { "s" }
-    )
-}
-
-/// The user's text on one line, unable to steer a terminal or to break an XML document.
-pub(crate) fn printable(text: &str) -> String {
-    let is_unsafe = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
-    let shown = |letter: char| {
-        if is_unsafe(letter) {
-            letter.escape_default().to_string()
-        } else {
-            letter.to_string()
-        }
-    };
-    text.chars().map(shown).collect()
-}
 
 /// A command of this program that can be pasted into a shell.
 pub(crate) fn command_line(arguments: &[&str]) -> String {
@@ -51,7 +22,7 @@ pub(crate) fn command_line(arguments: &[&str]) -> String {
 pub(super) fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
     let rows: Vec<Vec<String>> = rows
         .iter()
-        .map(|row| row.iter().map(|cell| printable(cell)).collect())
+        .map(|row| row.iter().map(|cell| one_line(cell)).collect())
         .collect();
     let width = |column: usize| {
         let cells = rows.iter().filter_map(|row| row.get(column));

@@ -119,7 +119,7 @@ impl Machine {
                 self.missed_deadline().unwrap_or_default(),
                 part.tenant.as_deref().unwrap_or_default(),
                 metric.unit().show(estimate.value),
-                format::count(estimate.samples),
+                simdrill_support::grouped(estimate.samples),
             )
         })
     }

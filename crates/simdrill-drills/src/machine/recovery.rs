@@ -105,7 +105,7 @@ impl Machine {
             Some(left) => {
                 return Err(format!(
                     "injected requests have not drained: {} left",
-                    format::count(left)
+                    simdrill_support::grouped(left)
                 ));
             }
             None => evidence.push("no series shows the drain".to_owned()),

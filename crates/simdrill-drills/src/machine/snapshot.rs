@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Machine;
 use crate::measure::Side;
-use crate::{Guard, Metric, Phase, Probe, Snapshot, Unit, format};
+use crate::{Guard, Metric, Phase, Probe, Snapshot, Unit};
 
 impl Machine {
     /// Takes a snapshot during the drill. Returns the reason to stop, if there is one.
@@ -128,11 +128,14 @@ impl Machine {
             );
         }
         if let Some(queue @ 1..) = latest(target).and_then(|snapshot| snapshot.queue) {
-            parts.push(format!("{} queued at {target}", format::count(queue)));
+            parts.push(format!(
+                "{} queued at {target}",
+                simdrill_support::grouped(queue)
+            ));
         }
         parts.push(format!(
             "affected {}",
-            format::count(self.measurements.affected())
+            simdrill_support::grouped(self.measurements.affected())
         ));
         format!("{entry}: {}", parts.join(", "))
     }

@@ -136,7 +136,7 @@ impl Refusals<'_> {
             drill.snapshot_every.saturating_mul(snapshots_max) < whole && whole <= LENGTH_MAX,
             format!(
                 "`snapshot_every` is too short: this drill may have at most {} snapshots",
-                format::count(snapshots_max.into())
+                simdrill_support::grouped(snapshots_max.into())
             ),
         );
         let takes = drill.rehearsal.rollback_takes;

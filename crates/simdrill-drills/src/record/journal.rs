@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use simdrill_support::AtomicWrite;
 
 use super::{Header, Mode, Record, ReviewError};
 use crate::{Entry, Timeline};
@@ -230,27 +231,16 @@ fn save(
     existing: Existing,
     durable: bool,
 ) -> Result<(), RecordError> {
+    let writing = AtomicWrite {
+        may_replace: matches!(existing, Existing::Replace),
+        is_synced: durable,
+    };
     let json = serde_json::to_string_pretty(record).expect("a record is plain data") + "\n";
     for (path, text) in [
         (json_path.to_owned(), json),
         (json_path.with_extension("md"), record.to_markdown()),
     ] {
-        let write = || {
-            let directory = path.parent().unwrap_or(Path::new("."));
-            // Unlike the default for a temporary file, this gets the user's usual permissions.
-            let mut draft =
-                tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
-            draft.write_all(text.as_bytes())?;
-            if durable {
-                draft.as_file().sync_data()?;
-            }
-            match existing {
-                Existing::Keep => draft.persist_noclobber(&path)?,
-                Existing::Replace => draft.persist(&path)?,
-            };
-            Ok(())
-        };
-        write().map_err(at(&path))?;
+        writing.write(&path, text.as_bytes()).map_err(at(&path))?;
     }
     Ok(())
 }

@@ -53,15 +53,15 @@ impl Record {
                 0 => String::new(),
                 late => format!(
                     ", and {} more after the decision to stop",
-                    format::count(late)
+                    simdrill_support::grouped(late)
                 ),
             };
             facts.push((
                 "traffic",
                 format!(
                     "{} requests, {} injected{late}",
-                    format::count(self.requests),
-                    format::count(self.injected)
+                    simdrill_support::grouped(self.requests),
+                    simdrill_support::grouped(self.injected)
                 ),
             ));
             let after = |what: &str, seconds: Option<f64>| {
@@ -94,7 +94,7 @@ impl Finding {
         if self.unit == Unit::Count {
             return format!("counted {}", show(self.value));
         }
-        let samples = format::count(self.samples);
+        let samples = simdrill_support::grouped(self.samples);
         format!(
             "{} (95%: {} to {}, {samples} samples)",
             show(self.value),

@@ -95,7 +95,7 @@ impl Remote {
     pub(super) fn printable(&self, text: &str) -> String {
         self.token
             .redact(text.trim())
-            .replace(char::is_control, " ")
+            .replace(simdrill_support::is_unprintable, " ")
     }
 
     async fn ask(

@@ -27,7 +27,8 @@ pub(super) struct Ratios(pub(super) Vec<Share>);
 
 impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?.replace(char::is_control, " ");
+        let text =
+            String::deserialize(deserializer)?.replace(simdrill_support::is_unprintable, " ");
         text.parse().map(Self).map_err(de::Error::custom)
     }
 }

@@ -6,6 +6,7 @@
 use std::fmt;
 
 use serde::de;
+use simdrill_support::{is_unprintable, nearest};
 use unicode_normalization::UnicodeNormalization;
 
 /// What is wrong with a file, and where.
@@ -86,7 +87,11 @@ impl Problem {
                 "`{twin}` looks the same, but is made of other Unicode characters; copy that spelling"
             ));
         }
-        if let Some(nearest) = nearest(found, &known) {
+        let length = found.chars().count();
+        if let Some((edits, nearest)) = nearest(found, known.iter().copied())
+            && edits <= length.div_ceil(3).min(EDITS_MAX)
+            && edits < length.max(1)
+        {
             return problem.help(format!("did you mean `{nearest}`?"));
         }
         if known.is_empty() {
@@ -160,6 +165,7 @@ impl de::Error for Problem {
     }
 }
 
+const EDITS_MAX: usize = 10;
 const CHOICES_LISTED_MAX: usize = 20;
 const SHOWN_CHARACTERS_MAX: usize = 200;
 
@@ -225,22 +231,11 @@ pub(super) fn shown(text: &str) -> String {
             '\t' => shown.push(' '),
             ' ' => shown.push(' '),
             // A no-break space that was pasted in is otherwise invisible.
-            _ if character.is_control() || character.is_whitespace() => {
+            _ if is_unprintable(character) || character.is_whitespace() => {
                 shown.extend(character.escape_default());
             }
             _ => shown.push(character),
         }
     }
     shown
-}
-
-fn nearest<'a>(found: &str, known: &[&'a str]) -> Option<&'a str> {
-    let found = shown(found).to_lowercase();
-    let length = found.chars().count();
-    known
-        .iter()
-        .map(|name| (strsim::osa_distance(&found, &name.to_lowercase()), *name))
-        .min_by_key(|(distance, _)| *distance)
-        .filter(|(distance, _)| *distance <= length.div_ceil(3) && *distance < length.max(1))
-        .map(|(_, name)| name)
 }

@@ -230,7 +230,7 @@ fn names(nodes: &Located<Nodes>) -> Result<BTreeSet<String>, Problem> {
         let name = located.trim();
         let cause = if name.is_empty() || name.chars().count() > NAME_CHARACTERS_MAX {
             format!("a node's name has from 1 to the limit of {NAME_CHARACTERS_MAX} characters")
-        } else if name.contains(char::is_control) {
+        } else if name.contains(simdrill_support::is_unprintable) {
             "a node's name cannot hold a control character".to_owned()
         } else if name.starts_with('@') || name.contains(['*', '?']) || name.contains("->") {
             format!("the name `{name}` would read as a role, a glob or a link; avoid @ * ? and ->")

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, thread};
 
+use simdrill_support::write_atomically;
+
 use super::finding::Finding;
 use super::replay::Replay;
 use super::sweep::Sweep;
@@ -192,8 +194,7 @@ impl Test {
 /// Writes a failure's picture, named after a replay file, and adds the line that points to it.
 fn pictured(failure: Failure, replay: &Path) -> Failure {
     let path = replay.with_extension("html");
-    let written = fs::create_dir_all(output_folder())
-        .and_then(|()| fs::write(&path, Page::of_failure(&failure).to_html()));
+    let written = write_atomically(&path, Page::of_failure(&failure).to_html().as_bytes());
     let line = match written {
         Ok(()) => path.display().to_string(),
         Err(error) => format!("could not write {}: {error}", path.display()),

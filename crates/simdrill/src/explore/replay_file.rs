@@ -3,9 +3,11 @@
 //! The header is the magic line, then little-endian words: the format (32 bits), the model
 //! version (32), the body's length (64) and its XXH3 (64).
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
+
+use simdrill_support::write_atomically;
 
 use super::plan::Item;
 use super::replay::{Replay, Stored};
@@ -74,17 +76,6 @@ impl Replay {
         }
         Ok(write_atomically(path.as_ref(), &bytes)?)
     }
-}
-
-pub(super) fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
-    // Made as any other file is, since a temporary file would be readable by its owner alone.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|error| error.error)
 }
 
 fn decode(bytes: &[u8]) -> Result<Replay, ReplayError> {

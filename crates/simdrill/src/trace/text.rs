@@ -2,6 +2,9 @@
 //!
 //! Users' text is escaped, so that one event is always one line.
 
+use simdrill_support::nearest;
+pub(crate) use simdrill_support::{counted, grouped, one_line};
+
 use super::event::{DropReason, End, Event, Sent, What};
 use crate::kernel::request::Class;
 use crate::kernel::time::Stamp;
@@ -128,42 +131,10 @@ pub(crate) fn happening(names: &[String], event: &Event) -> String {
     }
 }
 
-/// Escapes line breaks and terminal controls.
-pub(crate) fn one_line(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if letter.is_control()
-            || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            line.extend(letter.escape_default());
-        } else {
-            line.push(letter);
-        }
-    }
-    line
-}
-
-/// `1,000`.
-pub(crate) fn grouped(count: u64) -> String {
-    match count {
-        0..1_000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1_000), count % 1_000),
-    }
-}
-
-/// `1 fault`, `2 faults`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(count),
-        if count == 1 { "" } else { "s" }
-    )
-}
-
 /// Says that `name` is unknown, and which known name is nearest.
 pub(crate) fn unknown<'a>(noun: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    match known.min_by_key(|candidate| (strsim::damerau_levenshtein(name, candidate), *candidate)) {
-        Some(nearest) => format!("unknown {noun} {name:?}; the nearest is {nearest:?}"),
+    match nearest(name, known) {
+        Some((_, nearest)) => format!("unknown {noun} {name:?}; the nearest is {nearest:?}"),
         None => format!("unknown {noun} {name:?}"),
     }
 }

@@ -228,8 +228,8 @@ impl fmt::Display for Tally {
                 .map(|seed| format!("  the worst outcome, which --seed {seed} shows in full:")),
         );
         lines.extend(self.worst_causes.iter().map(|cause| format!("    {cause}")));
-        lines
-            .iter()
-            .try_for_each(|line| writeln!(f, "{}", line.replace(char::is_control, " ")))
+        lines.iter().try_for_each(|line| {
+            writeln!(f, "{}", line.replace(simdrill_support::is_unprintable, " "))
+        })
     }
 }
