@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
 pub use crate::explore::SeedRunner;
+pub use crate::kernel::actor::{Actor, follow_actors};
 use crate::kernel::unwind::Panic;
 pub use crate::world::ambient::current_node;
 use crate::world::{Control, FailureKind, Node, Sleep};
@@ -37,6 +38,17 @@ pub fn clocks(control: &Control) -> Option<(Duration, SystemTime)> {
     let (monotonic, wall) = control.0.state.try_borrow().ok()?.running_clocks();
     let wall = SystemTime::UNIX_EPOCH + Duration::from_nanos(wall);
     Some((Duration::from_nanos(monotonic), wall))
+}
+
+/// The run's one value of this type, through which drivers meet. It is dropped after the nodes.
+pub fn shared<T: Default + 'static>(control: &Control) -> Rc<T> {
+    let values = &control.0.shared;
+    let found = (values.borrow().iter()).find_map(|value| value.clone().downcast().ok());
+    found.unwrap_or_else(|| {
+        let value = Rc::<T>::default();
+        values.borrow_mut().push(value.clone());
+        value
+    })
 }
 
 /// Fails the run. Two failures of one kind and `site` count as the same when shrinking.

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::script::Origin;
 use super::spec::{Action, Harm, Kind, Moment, Selector, Spec, Trigger};
 use super::target::Target;
+use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::random::Rate;
 use crate::kernel::request::{Class, Request};
 use crate::kernel::time::{Span, nanos};
@@ -314,6 +315,7 @@ impl Fault {
         self.selector().class = Some(class);
         // Bytes that do not decode pass by, so that their receiver fails the run with the cause.
         self.content = Some(Arc::new(move |bytes| {
+            let _actor = act_as(|| Actor::Filter);
             postcard::from_bytes(bytes).is_ok_and(|value| pick(&value))
         }));
         self

@@ -1,5 +1,6 @@
 //! Time, the event queue, the executor and random streams. Nothing here knows of nodes or faults.
 
+pub(crate) mod actor;
 pub(crate) mod executor;
 pub(crate) mod hash;
 pub(crate) mod pool;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Sim;
+use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::unwind;
 use crate::report::summary::Summary;
 use crate::report::{Failure, Report};
@@ -136,6 +137,7 @@ impl Sim {
     fn make_checks(&mut self) -> Option<Problem> {
         let world = self.control.0.clone();
         world.check_invariants_at_rest();
+        let _actor = act_as(|| Actor::Check);
         let mut doubts = Vec::new();
         for EndCheck { name, check } in &mut self.checks {
             match unwind::catch(check) {

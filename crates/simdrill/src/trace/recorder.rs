@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use super::digest::Hasher;
 use super::event::{End, Event, What};
 use super::timeline::Timeline;
+use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::hash::of_bytes;
 
 const RECENT_EVENTS_MAX: usize = 200_000;
@@ -139,6 +140,7 @@ pub(crate) fn payload_text(value: &dyn fmt::Debug, bytes: &[u8]) -> String {
             }
         }
     }
+    let _actor = act_as(|| Actor::Log);
     let mut text = Bounded(String::new());
     match write!(text, "{value:?}") {
         Ok(()) => text.0,

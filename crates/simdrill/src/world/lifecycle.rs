@@ -14,6 +14,7 @@ use super::problem::FailureKind;
 use super::rpc::Handler;
 use super::state::{Event, Phase, State};
 use super::task::TaskKind;
+use crate::kernel::actor::Actor;
 use crate::kernel::executor::{Body, TaskId};
 use crate::kernel::hash::{mix, of_name};
 use crate::kernel::queue::Entry;
@@ -63,6 +64,10 @@ impl NodeState {
     #[inline]
     pub(super) fn is_up(&self) -> bool {
         self.handle.is_some()
+    }
+
+    pub(super) fn actor(&self) -> Actor {
+        Actor::Node(self.hash, self.boots)
     }
 
     pub(crate) fn is_server(&self) -> bool {

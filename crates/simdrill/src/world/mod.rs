@@ -36,6 +36,7 @@ mod timer;
 mod tracing_bridge;
 mod wait;
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -59,6 +60,8 @@ use crate::fault::script::Script;
 pub(crate) struct World {
     pub(crate) state: RefCell<State>,
     pub(crate) watch: Watch,
+    /// What drivers share, one value of each type.
+    pub(crate) shared: RefCell<Vec<Rc<dyn Any>>>,
     spares: Spares,
     /// Whether the main loop is on the stack.
     in_loop: Cell<bool>,
@@ -69,6 +72,7 @@ impl World {
         Rc::new_cyclic(|world| Self {
             state: RefCell::new(State::new(world.clone(), seed, script)),
             watch: Watch::default(),
+            shared: RefCell::default(),
             spares: Spares::default(),
             in_loop: Cell::new(false),
         })

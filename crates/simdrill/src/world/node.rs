@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use super::World;
 use super::state::State;
 use crate::fault::spec::Moment;
+use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::random::Rng;
 use crate::trace::event::What;
 
@@ -73,6 +74,7 @@ impl Node {
     /// Adds a line to the timeline. With `format_args!`, nothing is formatted unless it is recorded.
     pub fn log(&self, text: impl fmt::Display) {
         if self.state().trace.is_on() {
+            let _actor = act_as(|| Actor::Log);
             let text = text.to_string();
             self.world()
                 .state

@@ -10,6 +10,7 @@ use super::rpc::Served;
 use super::state::{Current, Event, Phase, State};
 use super::task::{TaskKind, Waiter, Waiting};
 use super::{World, ambient};
+use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::executor::TaskId;
 use crate::kernel::queue::{Entry, Key};
 use crate::kernel::time::NEVER;
@@ -114,11 +115,13 @@ impl World {
         let first = owned.into_iter().fold(None, |first, owned| {
             first.or(unwind::catch(|| drop(owned)).err())
         });
+        drop(self.shared.take());
         first.or(unwind::catch(|| self.watch.clear()).err())
     }
 
     /// Runs users' code with its panics turned into the run's failure.
     fn guarded<T>(self: &Rc<Self>, body: impl FnOnce() -> T) -> Option<T> {
+        let _actor = act_as(|| Actor::Check);
         self.in_loop.set(true);
         let result = ambient::enter(self, || unwind::catch(body));
         self.in_loop.set(false);
@@ -237,9 +240,10 @@ impl World {
             }
             Delivery::Serve(handler, message) => (handler, message),
         };
+        let actor = act_as(|| state.nodes[to as usize].actor());
         drop(state);
         let served = handler(message);
-        drop(handler);
+        drop((handler, actor));
         let mut state = self.state.borrow_mut();
         match served {
             // Polled at once, so that handlers start in the order of arrival.
@@ -293,6 +297,7 @@ impl World {
         if let TaskKind::Boot = task.kind {
             state.nodes[node as usize].unpolled_boot = None;
         }
+        let actor = act_as(|| state.nodes[node as usize].actor());
         drop(borrow);
 
         if body
@@ -313,6 +318,7 @@ impl World {
                 state.boot_returned(node);
             }
         }
+        drop(actor);
         self.check_invariants(Some(node));
     }
 }
