@@ -29,6 +29,7 @@
 //!
 //! Sealing needs Linux with glibc, on x86-64 or AArch64. [`Seal::off`] says what happens elsewhere.
 
+mod ambient;
 pub mod net;
 mod node;
 mod seal;

@@ -4,8 +4,8 @@
 pub use self::for_hyper::Connector;
 
 #[cfg(feature = "axum")]
-impl axum::serve::Listener for super::TcpListener {
-    type Io = super::TcpStream;
+impl axum::serve::Listener for super::listener::TcpListener {
+    type Io = super::stream::TcpStream;
     type Addr = std::net::SocketAddr;
 
     async fn accept(&mut self) -> (Self::Io, Self::Addr) {
@@ -29,7 +29,7 @@ mod for_hyper {
     use hyper_util::client::legacy::connect::{Connected, Connection};
     use hyper_util::rt::TokioIo;
 
-    use crate::net::TcpStream;
+    use crate::net::stream::TcpStream;
 
     /// Connects to the host and port of a URI, for hyper-util's `Client::builder(..).build` and
     /// tonic's `Endpoint::connect_with_connector`.
@@ -85,7 +85,8 @@ mod for_tonic {
 
     use tonic::transport::server::{Connected, TcpConnectInfo};
 
-    use crate::net::{TcpListener, TcpStream};
+    use crate::net::listener::TcpListener;
+    use crate::net::stream::TcpStream;
 
     /// For tonic's `serve_with_incoming`.
     impl futures_core::Stream for TcpListener {

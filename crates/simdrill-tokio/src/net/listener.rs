@@ -2,17 +2,18 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use super::hosts::{ToSocketAddrs, resolve};
-use super::interface;
-use super::stack::{Port, Shared, Stack};
+use simdrill_host::{Event, Host, Protocol};
+
+use super::address::{ToSocketAddrs, resolve};
+use super::stack::Handle;
 use super::stream::TcpStream;
 
 /// Like `tokio::net::TcpListener`. Dropping it resets the connections that were not yet accepted.
 pub struct TcpListener {
-    stack: Shared,
+    handle: Handle,
     address: SocketAddr,
 }
 
@@ -21,15 +22,12 @@ impl TcpListener {
     ///
     /// Other nodes cannot reach a listener that is bound to loopback.
     pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let (wanted, stack) = (resolve(&address)?, interface::current());
-        let mut locked = stack.lock();
-        let address = locked.claim(wanted, Stack::uses_tcp_port)?;
-        locked
-            .tcp
-            .listeners
-            .insert(address.port(), Port::new(address.ip()));
-        drop(locked);
-        Ok(Self { stack, address })
+        let (wanted, handle) = (resolve(&address)?, Handle::open(Protocol::Tcp));
+        let address = handle.call(|host, socket| {
+            host.bind(socket, wanted)?;
+            host.listen(socket).map(|()| host.local_address(socket))
+        })?;
+        Ok(Self { handle, address })
     }
 
     /// The next connection, with its peer's address. Dropping the future loses none.
@@ -42,26 +40,13 @@ impl TcpListener {
         &self,
         context: &mut Context<'_>,
     ) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
-        let mut stack = self.stack.lock();
-        let port = stack.tcp.listeners.get_mut(&self.address.port());
-        let number = ready!(
-            port.expect("a port is bound while its handle lives")
-                .poll_pop(context)
-        );
-        drop(stack);
-        let stream = TcpStream::new(self.stack.clone(), number, false);
-        Poll::Ready(stream.peer_addr().map(|peer| (stream, peer)))
+        let accepted = self.handle.poll(context, Event::Readable, Host::accept);
+        accepted.map_ok(|(socket, peer)| (TcpStream::new(self.handle.adopt(socket), peer), peer))
     }
 
     /// The address that it is bound to.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         Ok(self.address)
-    }
-}
-
-impl Drop for TcpListener {
-    fn drop(&mut self) {
-        self.stack.lock().tcp.close_listener(self.address.port());
     }
 }
 

@@ -5,20 +5,15 @@
 
 #[cfg(any(feature = "axum", feature = "hyper"))]
 mod adapters;
-mod connection;
-pub(crate) mod hosts;
-pub(crate) mod interface;
+pub(crate) mod address;
 mod listener;
-mod packet;
-mod stack;
+pub(crate) mod stack;
 mod stream;
-mod tcp_table;
 mod udp;
-mod waiters;
 
 #[cfg(feature = "hyper")]
 pub use adapters::Connector;
-pub use hosts::{ToSocketAddrs, lookup_host};
+pub use address::{ToSocketAddrs, lookup_host};
 pub use listener::TcpListener;
 pub use stream::TcpStream;
 pub use udp::UdpSocket;

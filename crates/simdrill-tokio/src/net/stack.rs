@@ -1,160 +1,170 @@
-//! The sockets of one incarnation of a node. Handles share it, and are `Send` because it holds no
-//! `Node`: they only queue packets, which the node's interface sends at the end of its turn.
+//! A node's host, with the tasks that wait on its sockets. Handles share it, and are `Send` because
+//! it holds no `Node`: they only queue packets, which the node's driver sends at the end of its turn.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr};
-use std::ops::RangeInclusive;
+use std::cell::RefCell;
+use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
-use super::packet::{Datagram, Packet};
-use super::tcp_table::TcpTable;
-use super::waiters::Waiters;
-
-const EPHEMERAL_PORTS: RangeInclusive<u16> = 49_152..=65_535;
-/// Each boot starts this many ports on, since a peer may still hold the last one's connections.
-const PORTS_A_BOOT: usize = 5_003;
-/// Further datagrams are dropped until the application has read some.
-const DATAGRAMS_QUEUED_MAX: usize = 1_024;
-
-/// Packets to send, each with the host that it is for.
-pub(super) type Outbox = Vec<(IpAddr, Packet)>;
+use simdrill_host::{Error, Event, Host, Protocol, Socket};
+use tokio::io::ReadBuf;
 
 #[derive(Clone)]
-pub(super) struct Shared(Arc<Mutex<Stack>>);
+pub(crate) struct Stack(Arc<Mutex<Shared>>);
 
-pub(super) struct Stack {
-    address: IpAddr,
-    pub(super) tcp: TcpTable,
-    pub(super) udp: BTreeMap<u16, Port<(SocketAddr, Vec<u8>)>>,
-    pub(super) outbox: Outbox,
+struct Shared {
+    host: Host,
+    /// The readers and the writers of each socket. There may be several, as sockets can be shared.
+    waiters: Vec<Vec<Waker>>,
     /// Set between turns, for a socket that is used from outside its runtime.
-    pub(super) driver: Option<Waker>,
-    next_port: u16,
+    driver: Option<Waker>,
 }
 
-/// A bound port, with what waits to be taken from it.
-pub(super) struct Port<T> {
-    address: IpAddr,
-    /// The only sender that a connected UDP socket hears.
-    pub(super) peer: Option<SocketAddr>,
-    pub(super) queue: VecDeque<T>,
-    waiters: Waiters,
+/// An open socket, which closes when it is dropped.
+pub(super) struct Handle {
+    stack: Stack,
+    socket: Socket,
 }
 
-impl Shared {
-    pub(super) fn new(address: IpAddr, incarnation: u32) -> Self {
-        let ports = EPHEMERAL_PORTS.len();
-        let skipped = incarnation as usize % ports * PORTS_A_BOOT % ports;
-        Self(Arc::new(Mutex::new(Stack {
-            address,
-            tcp: TcpTable::new(incarnation),
-            udp: BTreeMap::new(),
-            outbox: Vec::new(),
+/// Makes new sockets belong to a node until it is dropped.
+pub(crate) struct Entered(Option<Stack>);
+
+thread_local! {
+    static CURRENT: RefCell<Option<Stack>> = const { RefCell::new(None) };
+}
+
+impl Stack {
+    pub(crate) fn new(host: Host) -> Self {
+        Self(Arc::new(Mutex::new(Shared {
+            host,
+            waiters: Vec::new(),
             driver: None,
-            next_port: EPHEMERAL_PORTS.start() + skipped as u16,
         })))
     }
 
-    /// Locks the stack, and makes sure that a turn follows to send what the caller leaves in it.
-    pub(super) fn lock(&self) -> MutexGuard<'_, Stack> {
-        let mut stack = self.lock_in_turn();
-        if let Some(driver) = stack.driver.take() {
-            driver.wake();
-        }
-        stack
+    pub(crate) fn enter(&self) -> Entered {
+        Entered(CURRENT.replace(Some(self.clone())))
     }
 
-    pub(super) fn lock_in_turn(&self) -> MutexGuard<'_, Stack> {
+    pub(crate) fn is_entered() -> bool {
+        CURRENT.with_borrow(Option::is_some)
+    }
+
+    /// The driver's access. It leaves `driver` to be woken when a handle is next used.
+    pub(crate) fn drive<T>(&self, driver: Option<&Waker>, body: impl FnOnce(&mut Host) -> T) -> T {
+        let mut shared = self.lock();
+        shared.driver = driver.cloned();
+        shared.with(body)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Shared> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Stack {
-    /// The address under which `peer` sees this host.
-    pub(super) fn address_for(&self, peer: IpAddr) -> IpAddr {
-        if peer.is_loopback() {
-            peer
-        } else {
-            self.address
+impl Shared {
+    fn with<T>(&mut self, body: impl FnOnce(&mut Host) -> T) -> T {
+        let result = body(&mut self.host);
+        while let Some(event) = self.host.poll_event() {
+            self.waiters(event).drain(..).for_each(Waker::wake);
         }
+        result
     }
 
-    pub(super) fn is_local(&self, host: IpAddr) -> bool {
-        host.is_loopback() || host == self.address
-    }
-
-    /// Checks that `wanted` can be bound, and chooses its port if that is zero.
-    pub(super) fn claim(
-        &mut self,
-        mut wanted: SocketAddr,
-        is_taken: impl Fn(&Self, u16) -> bool,
-    ) -> io::Result<SocketAddr> {
-        if !wanted.ip().is_unspecified() && !self.is_local(wanted.ip()) {
-            return Err(ErrorKind::AddrNotAvailable.into());
+    fn waiters(&mut self, event: Event) -> &mut Vec<Waker> {
+        let position = match event {
+            Event::Readable(socket) => 2 * socket.index(),
+            Event::Writable(socket) => 2 * socket.index() + 1,
+        };
+        if position >= self.waiters.len() {
+            self.waiters.resize(position + 1, Vec::new());
         }
-        if wanted.port() == 0 {
-            let port = EPHEMERAL_PORTS.into_iter().find_map(|_| {
-                let port = self.next_port;
-                self.next_port = port.checked_add(1).unwrap_or(*EPHEMERAL_PORTS.start());
-                (!is_taken(self, port)).then_some(port)
-            });
-            wanted.set_port(port.ok_or(ErrorKind::AddrInUse)?);
-        } else if is_taken(self, wanted.port()) {
-            return Err(ErrorKind::AddrInUse.into());
-        }
-        Ok(wanted)
-    }
-
-    pub(super) fn uses_tcp_port(&self, port: u16) -> bool {
-        self.tcp.listeners.contains_key(&port) || self.tcp.outgoing.contains(&port)
-    }
-
-    pub(super) fn receive(&mut self, now: Duration, host: IpAddr, packet: Packet) {
-        match packet {
-            Packet::Tcp(segment) => self.tcp.receive(now, host, segment, &mut self.outbox),
-            Packet::Udp(Datagram { from, to, bytes }) => {
-                let sender = SocketAddr::new(host, from);
-                if let Some(socket) = self.udp.get_mut(&to)
-                    && socket.hears(host)
-                    && socket.peer.is_none_or(|peer| peer == sender)
-                    && socket.queue.len() < DATAGRAMS_QUEUED_MAX
-                {
-                    socket.push((sender, bytes));
-                }
-            }
-        }
+        &mut self.waiters[position]
     }
 }
 
-impl<T> Port<T> {
-    pub(super) fn new(address: IpAddr) -> Self {
-        Self {
-            address,
-            peer: None,
-            queue: VecDeque::new(),
-            waiters: Waiters::default(),
+impl Handle {
+    pub(super) fn open(protocol: Protocol) -> Self {
+        let stack = CURRENT.with_borrow(Clone::clone);
+        let stack = stack.expect("a simulated socket is opened only by a task of a tokio node");
+        let socket = stack.lock().host.open(protocol);
+        Self { stack, socket }
+    }
+
+    /// Takes over a socket that this one has accepted.
+    pub(super) fn adopt(&self, socket: Socket) -> Self {
+        let stack = self.stack.clone();
+        Self { stack, socket }
+    }
+
+    pub(super) fn call<T>(&self, call: impl FnOnce(&mut Host, Socket) -> T) -> T {
+        self.lock().with(|host| call(host, self.socket))
+    }
+
+    /// Makes a call, and if it would block, has the task woken by that kind of event.
+    pub(super) fn poll<T>(
+        &self,
+        context: &Context<'_>,
+        event: fn(Socket) -> Event,
+        call: impl FnOnce(&mut Host, Socket) -> Result<T, Error>,
+    ) -> Poll<io::Result<T>> {
+        let mut shared = self.lock();
+        match shared.with(|host| call(host, self.socket)) {
+            Err(Error::WouldBlock | Error::InProgress | Error::Already) => {
+                let waiters = shared.waiters(event(self.socket));
+                if !waiters.iter().any(|waker| waker.will_wake(context.waker())) {
+                    waiters.push(context.waker().clone());
+                }
+                Poll::Pending
+            }
+            result => Poll::Ready(Ok(result?)),
         }
     }
 
-    /// A port that is bound to loopback hears only loopback, and the other way round.
-    pub(super) fn hears(&self, host: IpAddr) -> bool {
-        self.address.is_unspecified() || self.address.is_loopback() == host.is_loopback()
+    /// Also makes sure that a turn follows, to send what the caller leaves in the host.
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        let mut shared = self.stack.lock();
+        if let Some(driver) = shared.driver.take() {
+            driver.wake();
+        }
+        shared
     }
+}
 
-    pub(super) fn push(&mut self, item: T) {
-        self.queue.push_back(item);
-        self.waiters.wake();
+impl Drop for Handle {
+    fn drop(&mut self) {
+        let mut shared = self.lock();
+        shared.with(|host| host.close(self.socket));
+        shared.waiters(Event::Readable(self.socket)).clear();
+        shared.waiters(Event::Writable(self.socket)).clear();
     }
+}
 
-    pub(super) fn poll_ready(&mut self, context: &Context<'_>) -> Poll<()> {
-        self.waiters.poll(context, !self.queue.is_empty())
+impl Drop for Entered {
+    fn drop(&mut self) {
+        CURRENT.set(self.0.take());
     }
+}
 
-    pub(super) fn poll_pop(&mut self, context: &Context<'_>) -> Poll<T> {
-        let ready = self.poll_ready(context);
-        ready.map(|()| self.queue.pop_front().expect("a ready port has an item"))
-    }
+/// The call behind `readable`.
+pub(super) fn await_readable(host: &mut Host, socket: Socket) -> Result<(), Error> {
+    (host.readiness(socket).is_readable.then_some(())).ok_or(Error::WouldBlock)
+}
+
+/// The call behind `writable`.
+pub(super) fn await_writable(host: &mut Host, socket: Socket) -> Result<(), Error> {
+    (host.readiness(socket).is_writable.then_some(())).ok_or(Error::WouldBlock)
+}
+
+/// The call behind `poll_read`. It zeroes only as much of the buffer as it will fill.
+pub(super) fn recv_into(
+    host: &mut Host,
+    socket: Socket,
+    buffer: &mut ReadBuf<'_>,
+) -> Result<SocketAddr, Error> {
+    let length = host.unread(socket).min(buffer.remaining());
+    let (count, sender) = host.recv(socket, buffer.initialize_unfilled_to(length))?;
+    buffer.advance(count);
+    Ok(sender)
 }

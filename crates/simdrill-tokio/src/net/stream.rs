@@ -1,29 +1,25 @@
 //! The handles of a TCP connection.
 
 use std::future::poll_fn;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Shutdown, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
+use simdrill_host::{Error, Event, Host, Protocol, Socket};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::task::coop;
 
-use super::connection::Connection;
-use super::hosts::{ToSocketAddrs, resolve_peer};
-use super::interface;
-use super::stack::{Shared, Stack};
+use super::address::{ToSocketAddrs, resolve};
+use super::stack::{Handle, await_readable, await_writable, recv_into};
 
 /// Like `tokio::net::TcpStream`: ordered and reliable, whatever the network loses or repeats.
 ///
 /// Dropping it closes the connection once all that was written has arrived, or resets it if
 /// received data is left unread.
 pub struct TcpStream {
-    stack: Shared,
-    number: u64,
-    /// False if it was accepted, and so shares its listener's port.
-    owns_port: bool,
+    handle: Handle,
     local: SocketAddr,
     peer: SocketAddr,
 }
@@ -50,15 +46,13 @@ impl TcpStream {
     /// It is refused if the node is up and nothing listens. If the node is down or cut off, it keeps
     /// trying, and times out after about two minutes.
     pub async fn connect(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let (peer, stack) = (resolve_peer(&address)?, interface::current());
-        let number = {
-            let mut stack = stack.lock();
-            let local = stack.claim((Ipv4Addr::UNSPECIFIED, 0).into(), Stack::uses_tcp_port)?;
-            stack.tcp.connect(local.port(), peer)
+        let (peer, handle) = (resolve(&address)?, Handle::open(Protocol::Tcp));
+        let connect = |host: &mut Host, socket| {
+            host.connect(socket, peer)?;
+            host.peer_address(socket)
         };
-        let stream = Self::new(stack, number, true);
-        poll_fn(|context| stream.with(|connection| connection.poll_open(context))).await?;
-        Ok(stream)
+        let peer = poll_fn(|context| handle.poll(context, Event::Writable, connect)).await?;
+        Ok(Self::new(handle, peer))
     }
 
     /// Does nothing: no write is ever held back.
@@ -77,41 +71,29 @@ impl TcpStream {
         (OwnedReadHalf(stream.clone()), OwnedWriteHalf(stream))
     }
 
-    pub(super) fn new(stack: Shared, number: u64, owns_port: bool) -> Self {
-        let mut locked = stack.lock();
-        let &mut Connection {
-            host,
-            local,
-            remote,
-            ..
-        } = locked.tcp.touch(number);
-        let local = SocketAddr::new(locked.address_for(host), local.port);
-        drop(locked);
+    pub(super) fn new(handle: Handle, peer: SocketAddr) -> Self {
+        let local = handle.call(|host, socket| host.local_address(socket));
         Self {
-            stack,
-            number,
-            owns_port,
+            handle,
             local,
-            peer: SocketAddr::new(host, remote.port),
+            peer,
         }
     }
 
-    fn with<T>(&self, body: impl FnOnce(&mut Connection) -> T) -> T {
-        body(self.stack.lock().tcp.touch(self.number))
+    /// A stream that has already failed counts as shut.
+    fn shut_down(&self) {
+        let _ = (self.handle).call(|host, socket| host.shutdown(socket, Shutdown::Write));
     }
 
-    /// Acts once the connection is ready. It spends the task's budget as a real socket does, so
-    /// that a loop on a closed stream yields.
+    /// Spends the task's budget as a real socket does, so that a loop on a closed stream yields.
     fn poll<T>(
         &self,
         context: &mut Context<'_>,
-        poll_ready: impl FnOnce(&mut Connection, &Context<'_>) -> Poll<()>,
-        act: impl FnOnce(&mut Connection) -> T,
-    ) -> Poll<T> {
+        event: fn(Socket) -> Event,
+        call: impl FnOnce(&mut Host, Socket) -> Result<T, Error>,
+    ) -> Poll<io::Result<T>> {
         let budget = ready!(coop::poll_proceed(context));
-        let result = ready!(
-            self.with(|connection| poll_ready(connection, context).map(|()| act(connection)))
-        );
+        let result = ready!(self.handle.poll(context, event, call));
         budget.made_progress();
         Poll::Ready(result)
     }
@@ -138,27 +120,24 @@ macro_rules! readable {
         impl $type {
             /// Waits for data, the end of the stream or an error.
             pub async fn readable(&self) -> io::Result<()> {
-                poll_fn(|context| self$(.$field)?.poll(context, Connection::poll_readable, |_| Ok(()))).await
+                poll_fn(|context| self$(.$field)?.poll(context, Event::Readable, await_readable)).await
             }
 
             /// Reads what has arrived, or fails with `WouldBlock`.
             pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-                self$(.$field)?.with(|connection| connection.read(&mut ReadBuf::new(buffer)))
+                Ok(self$(.$field)?.handle.call(|host, socket| host.recv(socket, buffer))?.0)
             }
 
             /// Reads without consuming.
             pub async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
-                poll_fn(|context| {
-                    let peek = |connection: &mut Connection| connection.peek(&mut ReadBuf::new(buffer));
-                    self$(.$field)?.poll(context, Connection::poll_readable, peek)
-                })
-                .await
+                let mut peek = |host: &mut Host, socket| Ok(host.peek(socket, buffer)?.0);
+                poll_fn(|context| self$(.$field)?.poll(context, Event::Readable, &mut peek)).await
             }
         }
 
         impl AsyncRead for $type {
             fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-                self$(.$field)?.poll(context, Connection::poll_readable, |connection| connection.read(buffer).map(drop))
+                self$(.$field)?.poll(context, Event::Readable, |host, socket| recv_into(host, socket, buffer).map(drop))
             }
         }
     )*};
@@ -169,18 +148,18 @@ macro_rules! writable {
         impl $type {
             /// Waits for room in the send buffer, or an error.
             pub async fn writable(&self) -> io::Result<()> {
-                poll_fn(|context| self$(.$field)?.poll(context, Connection::poll_writable, |_| Ok(()))).await
+                poll_fn(|context| self$(.$field)?.poll(context, Event::Writable, await_writable)).await
             }
 
             /// Writes what fits in the send buffer, or fails with `WouldBlock`.
             pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
-                self$(.$field)?.with(|connection| connection.write(bytes))
+                Ok(self$(.$field)?.handle.call(|host, socket| host.send(socket, bytes, None))?)
             }
         }
 
         impl AsyncWrite for $type {
             fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                self$(.$field)?.poll(context, Connection::poll_writable, |connection| connection.write(bytes))
+                self$(.$field)?.poll(context, Event::Writable, |host, socket| host.send(socket, bytes, None))
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -188,7 +167,7 @@ macro_rules! writable {
             }
 
             fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self$(.$field)?.with(Connection::shut_down);
+                self$(.$field)?.shut_down();
                 Poll::Ready(Ok(()))
             }
         }
@@ -199,19 +178,9 @@ addressed!(TcpStream, ReadHalf<'_> => 0, WriteHalf<'_> => 0, OwnedReadHalf => 0,
 readable!(TcpStream, ReadHalf<'_> => 0, OwnedReadHalf => 0);
 writable!(TcpStream, WriteHalf<'_> => 0, OwnedWriteHalf => 0);
 
-impl Drop for TcpStream {
-    fn drop(&mut self) {
-        let tcp = &mut self.stack.lock().tcp;
-        tcp.touch(self.number).release();
-        if self.owns_port {
-            tcp.outgoing.remove(&self.local.port());
-        }
-    }
-}
-
 impl Drop for OwnedWriteHalf {
     fn drop(&mut self) {
-        self.0.with(Connection::shut_down);
+        self.0.shut_down();
     }
 }
 

@@ -2,72 +2,53 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::io::{self, ErrorKind, Read};
+use std::io;
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
 
+use simdrill_host::{Error, Event, Protocol};
 use tokio::io::ReadBuf;
 
-use super::hosts::{ToSocketAddrs, resolve, resolve_peer};
-use super::interface;
-use super::packet::{Datagram, Packet};
-use super::stack::{Port, Shared};
+use super::address::{ToSocketAddrs, resolve};
+use super::stack::{Handle, await_readable, recv_into};
 
-const DATAGRAM_BYTES_MAX: usize = 65_507;
-/// A node that sends more at one instant is in a loop, which would otherwise use up all memory.
-const DATAGRAMS_IN_TURN_MAX: usize = 1_000_000;
-
-/// Like `tokio::net::UdpSocket`. A datagram for a closed port or a full socket vanishes.
+/// Like `tokio::net::UdpSocket`. A datagram for a closed port or a full socket is lost.
 pub struct UdpSocket {
-    stack: Shared,
+    handle: Handle,
     address: SocketAddr,
 }
 
 impl UdpSocket {
     /// Binds a port of this node; port 0 picks a free one.
     pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let (wanted, stack) = (resolve(&address)?, interface::current());
-        let mut locked = stack.lock();
-        let address = locked.claim(wanted, |stack, port| stack.udp.contains_key(&port))?;
-        locked.udp.insert(address.port(), Port::new(address.ip()));
-        drop(locked);
-        Ok(Self { stack, address })
+        let (wanted, handle) = (resolve(&address)?, Handle::open(Protocol::Udp));
+        let address = handle.call(|host, socket| {
+            host.bind(socket, wanted)
+                .map(|()| host.local_address(socket))
+        })?;
+        Ok(Self { handle, address })
     }
 
     /// Sets the peer that [`send`](Self::send) sends to, and ignores all others from now on.
     pub async fn connect(&self, address: impl ToSocketAddrs) -> io::Result<()> {
-        let peer = resolve_peer(&address)?;
-        self.with(|port| port.peer = Some(peer));
-        Ok(())
+        let peer = resolve(&address)?;
+        Ok(self
+            .handle
+            .call(|host, socket| host.connect(socket, peer))?)
     }
 
     /// Sends one datagram, of at most 65,507 bytes.
     pub async fn send_to(&self, bytes: &[u8], address: impl ToSocketAddrs) -> io::Result<usize> {
-        self.try_send_to(bytes, resolve_peer(&address)?)
+        self.try_send_to(bytes, resolve(&address)?)
     }
 
     /// Like [`send_to`](Self::send_to), which never has to wait.
     pub fn try_send_to(&self, bytes: &[u8], address: SocketAddr) -> io::Result<usize> {
-        let peer = resolve_peer(&address)?;
-        let invalid = |why| Err(io::Error::new(ErrorKind::InvalidInput, why));
-        if bytes.len() > DATAGRAM_BYTES_MAX {
-            return invalid("a datagram holds at most 65,507 bytes");
+        match (self.handle).call(|host, socket| host.send(socket, bytes, Some(address))) {
+            // The loop might ignore an error.
+            Err(error @ Error::NoBuffers) => panic!("{error}"),
+            result => Ok(result?),
         }
-        if self.address.ip().is_loopback() && !peer.ip().is_loopback() {
-            return invalid("a socket that is bound to loopback reaches only loopback");
-        }
-        let datagram = Datagram {
-            from: self.address.port(),
-            to: peer.port(),
-            bytes: bytes.to_vec(),
-        };
-        let outbox = &mut self.stack.lock().outbox;
-        assert!(
-            outbox.len() < DATAGRAMS_IN_TURN_MAX,
-            "a million datagrams were sent at one instant; a loop must sleep"
-        );
-        outbox.push((peer.ip(), Packet::Udp(datagram)));
-        Ok(bytes.len())
     }
 
     /// Like [`send_to`](Self::send_to), and always ready.
@@ -98,24 +79,19 @@ impl UdpSocket {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<SocketAddr>> {
-        let next = self.with(|port| port.poll_pop(context));
-        next.map(|(sender, bytes)| {
-            buffer.put_slice(&bytes[..bytes.len().min(buffer.remaining())]);
-            Ok(sender)
+        self.handle.poll(context, Event::Readable, |host, socket| {
+            recv_into(host, socket, buffer)
         })
     }
 
     /// Like [`recv_from`](Self::recv_from), but fails with `WouldBlock` rather than wait.
     pub fn try_recv_from(&self, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
-        let next = self.with(|port| port.queue.pop_front());
-        let (sender, bytes) = next.ok_or(ErrorKind::WouldBlock)?;
-        Ok((bytes.as_slice().read(buffer)?, sender))
+        Ok(self.handle.call(|host, socket| host.recv(socket, buffer))?)
     }
 
     /// Waits until a datagram has arrived.
     pub async fn readable(&self) -> io::Result<()> {
-        poll_fn(|context| self.with(|port| port.poll_ready(context))).await;
-        Ok(())
+        poll_fn(|context| self.handle.poll(context, Event::Readable, await_readable)).await
     }
 
     /// Like [`recv_from`](Self::recv_from), without the sender.
@@ -130,24 +106,7 @@ impl UdpSocket {
 
     /// The address that it is connected to.
     pub fn peer_addr(&self) -> io::Result<SocketAddr> {
-        self.with(|port| port.peer)
-            .ok_or(ErrorKind::NotConnected.into())
-    }
-
-    fn with<T>(&self, body: impl FnOnce(&mut Port<(SocketAddr, Vec<u8>)>) -> T) -> T {
-        let mut stack = self.stack.lock();
-        body(
-            stack
-                .udp
-                .get_mut(&self.address.port())
-                .expect("a port is bound while its handle lives"),
-        )
-    }
-}
-
-impl Drop for UdpSocket {
-    fn drop(&mut self) {
-        self.stack.lock().udp.remove(&self.address.port());
+        Ok(self.handle.call(|host, socket| host.peer_address(socket))?)
     }
 }
 

@@ -3,32 +3,29 @@
 //! Sending last lets an answer carry the acknowledgement of its question.
 
 use std::future::pending;
-use std::rc::Rc;
 use std::task::Context;
 use std::time::Duration;
 
 use simdrill::driver::{self, NodeDriver};
 use simdrill::{Control, Node};
+use simdrill_host::{Interface, Names};
 
 use super::panics;
 use super::runtime::Runtime;
-use crate::net::hosts::Hosts;
-use crate::net::interface::Interface;
+use crate::net::address::fail_unknown;
+use crate::net::stack::Stack;
 use crate::seal::clocks;
 
 /// Starts a runtime with `main` in it, and returns when `main` does. The runtime lives on.
-pub(super) async fn boot(
-    node: &Node,
-    control: &Control,
-    hosts: &Rc<Hosts>,
-    main: impl Future<Output = ()> + 'static,
-) {
+pub(super) async fn boot(node: &Node, control: &Control, main: impl Future<Output = ()> + 'static) {
     let runtime = Runtime::new(node, control);
     let main = runtime.spawn(main);
+    let (interface, host) = Interface::new(node, &Names::of(control));
     let driver = Driver {
         node: node.clone(),
         control: control.clone(),
-        interface: Interface::new(node, hosts),
+        interface,
+        stack: Stack::new(host),
         runtime: Some(runtime),
         deadline: None,
         has_started: false,
@@ -44,6 +41,7 @@ struct Driver {
     node: Node,
     control: Control,
     interface: Interface,
+    stack: Stack,
     /// None only while it is dropped.
     runtime: Option<Runtime>,
     /// The runtime's next timer.
@@ -55,7 +53,7 @@ impl Driver {
     /// Runs users' code with this node's clocks and sockets at hand. None if it panicked.
     fn enter<T>(&self, now: Duration, body: impl FnOnce() -> T) -> Option<T> {
         let _clocks = clocks::hold(now, self.node.wall_clock());
-        let _interface = self.interface.enter();
+        let _stack = self.stack.enter();
         panics::watch(&self.control, body)
     }
 }
@@ -64,7 +62,7 @@ impl NodeDriver for Driver {
     fn run_until_idle(&mut self, context: &mut Context<'_>) -> Option<Duration> {
         let now = self.node.now();
         if std::mem::replace(&mut self.has_started, true) {
-            self.interface.receive(now, context);
+            (self.stack).drive(None, |host| self.interface.receive(host, now, context));
         } else {
             // The main function gets to bind its ports before the first packet is looked at.
             context.waker().wake_by_ref();
@@ -73,7 +71,12 @@ impl NodeDriver for Driver {
             let runtime = self.runtime.as_ref()?;
             self.deadline = self.enter(now, || runtime.run_until_idle(now))?;
         }
-        let retransmission = self.interface.transmit(now, context);
+        let retransmission = self.stack.drive(Some(context.waker()), |host| {
+            if let Some(unknown) = self.interface.transmit(host, now, context) {
+                fail_unknown(&unknown.to_string());
+            }
+            host.poll_timeout()
+        });
         self.deadline.into_iter().chain(retransmission).min()
     }
 

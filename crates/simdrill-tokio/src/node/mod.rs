@@ -6,11 +6,12 @@ pub(crate) mod runtime;
 
 use std::time::Duration;
 
-use simdrill::{NoReply, Node, Request, Sim};
+use simdrill::{Control, NoReply, Node, Request, Sim};
+use simdrill_host::Names;
 use tokio::sync::oneshot;
 
-use crate::net::hosts::Hosts;
-use crate::net::interface::Interface;
+use crate::ambient;
+use crate::net::stack::Stack;
 
 /// Adds tokio nodes to a [`Sim`] that [`sweep`](crate::sweep) or a [`Seal`](crate::Seal) runs.
 ///
@@ -28,19 +29,19 @@ pub trait TokioNodes {
 
 impl TokioNodes for Sim {
     fn tokio_node(&mut self, name: &str, main: impl AsyncFn(Node) + 'static) {
-        let (hosts, control) = (Hosts::current().with(name), self.control());
+        let control = add_host(self, name);
         let main = std::rc::Rc::new(main);
         self.node(name, async move |node| {
             let (main, handle) = (main.clone(), node.clone());
-            driver::boot(&node, &control, &hosts, async move { main(handle).await }).await;
+            driver::boot(&node, &control, async move { main(handle).await }).await;
         });
     }
 
     fn tokio_client(&mut self, name: &str, main: impl AsyncFnOnce(Node) + 'static) {
-        let (hosts, control) = (Hosts::current().with(name), self.control());
+        let control = add_host(self, name);
         self.client(name, async move |node| {
             let handle = node.clone();
-            driver::boot(&node, &control, &hosts, async move { main(handle).await }).await;
+            driver::boot(&node, &control, async move { main(handle).await }).await;
         });
     }
 }
@@ -84,12 +85,21 @@ where
     });
 }
 
+#[track_caller]
+fn add_host(sim: &Sim, name: &str) -> Control {
+    // It panics outside a seal.
+    ambient::control();
+    let control = sim.control();
+    Names::of(&control).add(name);
+    control
+}
+
 /// None for a tokio node that has crashed, whose destructors may still try to send.
 #[track_caller]
 fn running_node() -> Option<Node> {
     let node = simdrill::driver::current_node();
     assert!(
-        node.is_some() || Interface::is_entered(),
+        node.is_some() || Stack::is_entered(),
         "only a node can call, send or serve"
     );
     node

@@ -14,7 +14,7 @@ use tokio::runtime::{Builder, LocalOptions, LocalRuntime, RuntimeMetrics};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use crate::net::hosts::Hosts;
+use crate::ambient;
 use crate::seal::{self, clocks};
 
 /// The resolution of tokio's timers, which count from the runtime's creation.
@@ -136,7 +136,7 @@ fn refuse_blocking(node: &str) -> ! {
          `tokio::net::lookup_host`, and a real thread cannot be simulated; call the function \
          directly, and use `Node::disk`, `println!` and `simdrill_tokio::net`"
     );
-    Hosts::current().fail("spawn_blocking", message.clone());
+    ambient::fail_as_misuse("spawn_blocking", &message);
     panic!("{message}")
 }
 

@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use simdrill::{Failure, Replay, Replayed, Sim, Sweep, SweepReport};
 
-use crate::net::hosts::Hosts;
+use crate::ambient;
 
 const TIME_LIMIT_DEFAULT: Duration = Duration::from_secs(60);
 const NOT_SEALED: &str = "simdrill-tokio: these runs are NOT sealed. HashMap order, unbiased select!, \
@@ -139,7 +139,7 @@ impl Seal {
             if is_on {
                 guard::seal_this_thread(sim);
             }
-            let _hosts = Hosts::begin(sim);
+            let _scope = ambient::enter(sim);
             test(sim).map(drop)
         }
     }

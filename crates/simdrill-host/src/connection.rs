@@ -4,15 +4,13 @@
 //! only while the handshake or some data is unacknowledged, so an idle connection costs nothing.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, ErrorKind};
-use std::net::IpAddr;
-use std::task::{Context, Poll};
+use std::mem::{replace, take};
+use std::net::{IpAddr, Shutdown, SocketAddr};
 use std::time::Duration;
 
-use tokio::io::ReadBuf;
-
-use super::packet::{Body, Chunk, End, Progress, Segment};
-use super::waiters::Waiters;
+use crate::error::{Error, Result};
+use crate::packet::{Body, Chunk, End, Progress, Segment};
+use crate::socket::{Event, Readiness, Socket};
 
 const CHUNK_BYTES_MAX: usize = 1_460;
 /// The size of the send buffer, and of the receive buffer.
@@ -26,18 +24,24 @@ const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(127);
 const DATA_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(crate) enum Phase {
     Connecting,
     Accepting,
     Open,
-    Failed(ErrorKind),
+    Failed(Error),
 }
 
-pub(super) struct Connection {
-    pub(super) host: IpAddr,
-    pub(super) local: End,
-    pub(super) remote: End,
-    pub(super) phase: Phase,
+pub(crate) struct Connection {
+    pub(crate) host: IpAddr,
+    pub(crate) local: End,
+    pub(crate) remote: End,
+    pub(crate) phase: Phase,
+    /// None until it is accepted, and once it is released.
+    owner: Option<Socket>,
+    /// Whether the application knows that it is open.
+    is_confirmed: bool,
+    /// Its failure, until a call has returned it.
+    untold: Option<Error>,
     /// Whether the application has let go of it.
     is_released: bool,
     owes_ack: bool,
@@ -62,7 +66,7 @@ struct Sender {
     written: u64,
     limit: u64,
     is_closed: bool,
-    waiters: Waiters,
+    has_changed: bool,
 }
 
 #[derive(Default)]
@@ -72,17 +76,23 @@ struct Receiver {
     received: u64,
     advertised: u64,
     is_closed: bool,
-    waiters: Waiters,
+    /// By the application, which then no longer waits for data.
+    is_shut: bool,
+    has_changed: bool,
 }
 
 /// What the application does.
 impl Connection {
-    pub(super) fn new(host: IpAddr, local: End, remote: End, phase: Phase) -> Self {
+    /// With an owner it connects, and without one it answers.
+    pub(crate) fn new(host: IpAddr, local: End, remote: End, owner: Option<Socket>) -> Self {
         Self {
             host,
             local,
             remote,
-            phase,
+            phase: owner.map_or(Phase::Accepting, |_| Phase::Connecting),
+            owner,
+            is_confirmed: owner.is_none(),
+            untold: None,
             is_released: false,
             owes_ack: true,
             owes_reset: false,
@@ -98,91 +108,123 @@ impl Connection {
         }
     }
 
-    pub(super) fn poll_open(&mut self, context: &Context<'_>) -> Poll<io::Result<()>> {
-        let is_settled = self.phase != Phase::Connecting;
-        let settled = self.sender.waiters.poll(context, is_settled);
-        settled.map(|()| self.failure().map_or(Ok(()), |kind| Err(kind.into())))
+    /// Gives an accepted connection its socket, and returns its peer.
+    pub(crate) fn adopt(&mut self, owner: Socket) -> SocketAddr {
+        self.owner = Some(owner);
+        SocketAddr::new(self.host, self.remote.port)
     }
 
-    pub(super) fn poll_readable(&mut self, context: &Context<'_>) -> Poll<()> {
-        let is_ready = self.receiver.has_news() || self.failure().is_some();
-        self.receiver.waiters.poll(context, is_ready)
+    /// The result of calling `connect` again.
+    pub(crate) fn confirm(&mut self) -> Result<()> {
+        match self.phase {
+            Phase::Failed(error) => Err(self.tell(error)),
+            Phase::Open if replace(&mut self.is_confirmed, true) => Err(Error::IsConnected),
+            Phase::Open => Ok(()),
+            _ => Err(Error::Already),
+        }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.phase == Phase::Open
+    }
+
+    pub(crate) fn unread(&self) -> usize {
+        self.receiver.unread.len()
+    }
+
+    pub(crate) fn readiness(&self) -> Readiness {
+        let has_failed = self.failure().is_some();
+        let is_read_closed = has_failed || self.receiver.has_ended();
+        Readiness {
+            is_readable: is_read_closed || self.unread() > 0,
+            is_writable: self.is_open() && self.sender.room() > 0 || self.write_error().is_some(),
+            is_read_closed,
+            is_hung_up: has_failed || is_read_closed && self.sender.is_closed,
+            has_error: self.untold.is_some(),
+        }
+    }
+
+    pub(crate) fn take_error(&mut self) -> Option<Error> {
+        self.untold.take()
     }
 
     /// What arrived before a failure can still be read, as on Linux.
-    pub(super) fn peek(&self, buffer: &mut ReadBuf<'_>) -> io::Result<usize> {
-        let receiver = &self.receiver;
-        if !receiver.has_news() {
-            return Err(self.failure().unwrap_or(ErrorKind::WouldBlock).into());
+    pub(crate) fn read(&mut self, buffer: &mut [u8], consumes: bool) -> Result<usize> {
+        if self.unread() == 0 && !self.receiver.has_ended() {
+            return Err(self
+                .failure()
+                .map_or(Error::WouldBlock, |error| self.tell(error)));
         }
-        let count = receiver.unread.len().min(buffer.remaining());
+        let receiver = &mut self.receiver;
+        let count = receiver.unread.len().min(buffer.len());
         let (front, back) = receiver.unread.as_slices();
         let from_front = count.min(front.len());
-        buffer.put_slice(&front[..from_front]);
-        buffer.put_slice(&back[..count - from_front]);
+        buffer[..from_front].copy_from_slice(&front[..from_front]);
+        buffer[from_front..count].copy_from_slice(&back[..count - from_front]);
+        if consumes {
+            receiver.unread.drain(..count);
+            self.owes_ack |= receiver.limit() >= receiver.advertised + BUFFER_BYTES / 2;
+        }
         Ok(count)
     }
 
-    pub(super) fn read(&mut self, buffer: &mut ReadBuf<'_>) -> io::Result<usize> {
-        let count = self.peek(buffer)?;
-        self.receiver.unread.drain(..count);
-        self.owes_ack |= self.receiver.limit() >= self.receiver.advertised + BUFFER_BYTES / 2;
-        Ok(count)
-    }
-
-    pub(super) fn poll_writable(&mut self, context: &Context<'_>) -> Poll<()> {
-        let is_ready = self.sender.room() > 0 || self.write_error().is_some();
-        self.sender.waiters.poll(context, is_ready)
-    }
-
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let Some(kind) = self.write_error() {
-            return Err(kind.into());
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<usize> {
+        if let Some(error) = self.write_error() {
+            return Err(self.tell(error));
         }
         let count = bytes.len().min(self.sender.room());
-        if count == 0 && !bytes.is_empty() {
-            return Err(ErrorKind::WouldBlock.into());
+        if !self.is_open() || count == 0 && !bytes.is_empty() {
+            return Err(Error::WouldBlock);
         }
         self.sender.append(&bytes[..count]);
         Ok(count)
     }
 
-    pub(super) fn shut_down(&mut self) {
-        if self.phase == Phase::Open && !std::mem::replace(&mut self.sender.is_closed, true) {
-            self.sender.push(Vec::new());
-            self.sender.waiters.wake();
+    pub(crate) fn shut_down(&mut self, how: Shutdown) -> Result<()> {
+        if !self.is_open() {
+            return Err(Error::NotConnected);
         }
+        if how != Shutdown::Read {
+            self.sender.close();
+        }
+        if how != Shutdown::Write {
+            (self.receiver.is_shut, self.receiver.has_changed) = (true, true);
+        }
+        Ok(())
     }
 
     /// Closes in good order, unless that would discard data that the application has not read.
-    pub(super) fn release(&mut self) {
-        self.is_released = true;
-        if self.phase != Phase::Open || !self.receiver.unread.is_empty() {
-            self.abort();
+    pub(crate) fn release(&mut self) {
+        (self.is_released, self.owner) = (true, None);
+        if self.is_open() && self.unread() == 0 {
+            self.sender.close();
         } else {
-            self.shut_down();
+            self.abort();
         }
     }
 
-    pub(super) fn abort(&mut self) {
+    pub(crate) fn abort(&mut self) {
         self.owes_reset |= matches!(self.phase, Phase::Open | Phase::Accepting);
         self.is_released = true;
-        self.fail(ErrorKind::ConnectionReset);
+        self.fail(Error::ConnectionReset);
     }
 
-    fn failure(&self) -> Option<ErrorKind> {
+    fn tell(&mut self, error: Error) -> Error {
+        self.untold = None;
+        error
+    }
+
+    fn failure(&self) -> Option<Error> {
         match self.phase {
-            Phase::Failed(kind) => Some(kind),
+            Phase::Failed(error) => Some(error),
             _ => None,
         }
     }
 
-    fn write_error(&self) -> Option<ErrorKind> {
+    fn write_error(&self) -> Option<Error> {
         match self.failure() {
-            _ if self.sender.is_closed => Some(ErrorKind::BrokenPipe),
-            Some(ErrorKind::ConnectionReset) if self.receiver.is_closed => {
-                Some(ErrorKind::BrokenPipe)
-            }
+            _ if self.sender.is_closed => Some(Error::BrokenPipe),
+            Some(Error::ConnectionReset) if self.receiver.is_closed => Some(Error::BrokenPipe),
             failure => failure,
         }
     }
@@ -190,15 +232,15 @@ impl Connection {
 
 /// What the network does.
 impl Connection {
-    pub(super) fn receive(&mut self, now: Duration, from: End, body: Body) {
+    /// True if the segment completes a peer's handshake, so that the connection can be accepted.
+    pub(crate) fn receive(&mut self, now: Duration, Segment { from, body, .. }: Segment) -> bool {
+        let was_accepting = self.phase == Phase::Accepting;
         if let Some(timer) = &mut self.timer {
             timer.silent_since = now;
         }
         match body {
-            Body::Reset if self.phase == Phase::Connecting => {
-                self.fail(ErrorKind::ConnectionRefused)
-            }
-            Body::Reset => self.fail(ErrorKind::ConnectionReset),
+            Body::Reset if self.phase == Phase::Connecting => self.fail(Error::ConnectionRefused),
+            Body::Reset => self.fail(Error::ConnectionReset),
             Body::Syn => self.owes_ack = true,
             Body::SynAck => {
                 self.remote = from;
@@ -219,16 +261,27 @@ impl Connection {
                 }
             }
         }
+        was_accepting && self.is_open()
+    }
+
+    /// Tells its socket which sides have changed since the last report.
+    pub(crate) fn report(&mut self, events: &mut VecDeque<Event>) {
+        if take(&mut self.sender.has_changed) {
+            events.extend(self.owner.map(Event::Writable));
+        }
+        if take(&mut self.receiver.has_changed) {
+            events.extend(self.owner.map(Event::Readable));
+        }
     }
 
     /// Sends whatever is due at `now`.
-    pub(super) fn transmit(&mut self, now: Duration, mut send: impl FnMut(Segment)) {
+    pub(crate) fn transmit(&mut self, now: Duration, mut send: impl FnMut(Segment)) {
         let is_retry = self.expire(now);
         let (from, to) = (self.local, self.remote);
         let mut send = |body| send(Segment { from, to, body });
-        let owes_ack = std::mem::take(&mut self.owes_ack);
+        let owes_ack = take(&mut self.owes_ack);
         match self.phase {
-            Phase::Failed(_) if std::mem::take(&mut self.owes_reset) => {
+            Phase::Failed(_) if take(&mut self.owes_reset) => {
                 // A real write would have left at once, ahead of the reset.
                 self.transmit_data(false, false, &mut send);
                 send(Body::Reset);
@@ -251,12 +304,12 @@ impl Connection {
         self.timer = awaits_answer.then(|| self.timer.unwrap_or(fresh));
     }
 
-    pub(super) fn deadline(&self) -> Option<Duration> {
+    pub(crate) fn deadline(&self) -> Option<Duration> {
         self.timer.map(|timer| timer.due)
     }
 
     /// Whether nothing more can happen, so that the connection can be forgotten.
-    pub(super) fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         match self.phase {
             Phase::Failed(_) => self.is_released,
             _ => {
@@ -299,7 +352,7 @@ impl Connection {
             HANDSHAKE_PATIENCE
         };
         if now - timer.silent_since >= patience {
-            self.fail(ErrorKind::TimedOut);
+            self.fail(Error::TimedOut);
             return false;
         }
         timer.interval = (2 * timer.interval).min(RETRY_MAX);
@@ -320,7 +373,7 @@ impl Connection {
         if count > 0 {
             sender.unacknowledged.drain(..count);
             sender.sent -= count;
-            sender.waiters.wake();
+            sender.has_changed = true;
         }
     }
 
@@ -328,15 +381,15 @@ impl Connection {
         if matches!(self.phase, Phase::Connecting | Phase::Accepting) {
             self.phase = Phase::Open;
             self.timer = None;
-            self.sender.waiters.wake();
+            self.sender.has_changed = true;
         }
     }
 
-    fn fail(&mut self, kind: ErrorKind) {
+    fn fail(&mut self, error: Error) {
         self.is_released |= self.phase == Phase::Accepting;
-        self.phase = Phase::Failed(kind);
-        self.sender.waiters.wake();
-        self.receiver.waiters.wake();
+        (self.phase, self.untold) = (Phase::Failed(error), Some(error));
+        self.sender.has_changed = true;
+        self.receiver.has_changed = true;
     }
 }
 
@@ -363,6 +416,13 @@ impl Sender {
         }
     }
 
+    fn close(&mut self) {
+        if !replace(&mut self.is_closed, true) {
+            self.push(Vec::new());
+            self.has_changed = true;
+        }
+    }
+
     fn push(&mut self, bytes: Vec<u8>) {
         let chunk = Chunk {
             offset: self.written,
@@ -374,8 +434,8 @@ impl Sender {
 }
 
 impl Receiver {
-    fn has_news(&self) -> bool {
-        !self.unread.is_empty() || self.is_closed
+    fn has_ended(&self) -> bool {
+        self.is_closed || self.is_shut
     }
 
     fn limit(&self) -> u64 {
@@ -393,7 +453,7 @@ impl Receiver {
                 self.unread.extend(&chunk.bytes);
                 next = self.early.remove(&self.received);
             }
-            self.waiters.wake();
+            self.has_changed = true;
         }
     }
 }

@@ -1,28 +1,36 @@
 //! The messages that carry TCP and UDP. Their `Debug` text is what a timeline shows.
 
+use std::collections::VecDeque;
 use std::fmt;
+use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
-use simdrill::Request;
+
+/// A TCP segment or a UDP datagram, on its way between hosts.
+#[derive(Clone, Debug)]
+pub struct Packet(pub(crate) Payload);
+
+/// Packets to send, each with the host that it is for.
+pub(crate) type Outbox = VecDeque<(IpAddr, Packet)>;
 
 /// One end of a connection. Its number is never reused on its host, even after a restart, so a
 /// segment that was meant for an old connection fits no new one.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct End {
-    pub(super) port: u16,
+pub(crate) struct End {
+    pub(crate) port: u16,
     /// Zero while it is not known.
-    pub(super) number: u64,
+    pub(crate) number: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Segment {
-    pub(super) from: End,
-    pub(super) to: End,
-    pub(super) body: Body,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Segment {
+    pub(crate) from: End,
+    pub(crate) to: End,
+    pub(crate) body: Body,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) enum Body {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Body {
     Syn,
     SynAck,
     Reset,
@@ -34,46 +42,55 @@ pub(super) enum Body {
 
 /// What the sender of a segment has received, and the offset up to which it has room.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Progress {
-    pub(super) received: u64,
-    pub(super) limit: u64,
+pub(crate) struct Progress {
+    pub(crate) received: u64,
+    pub(crate) limit: u64,
 }
 
 /// A piece of the stream. An empty one is the end of the stream, and takes up one offset.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Chunk {
-    pub(super) offset: u64,
+pub(crate) struct Chunk {
+    pub(crate) offset: u64,
     #[serde(with = "serde_bytes")]
-    pub(super) bytes: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Datagram {
-    pub(super) from: u16,
-    pub(super) to: u16,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Datagram {
+    pub(crate) from: u16,
+    pub(crate) to: u16,
     #[serde(with = "serde_bytes")]
-    pub(super) bytes: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
 }
 
-pub(super) enum Packet {
+#[derive(Clone, Debug)]
+pub(crate) enum Payload {
     Tcp(Segment),
     Udp(Datagram),
 }
 
-impl Chunk {
-    pub(super) fn end(&self) -> u64 {
-        self.offset + self.bytes.len().max(1) as u64
+impl Packet {
+    pub(crate) fn ports(&self) -> (u16, u16) {
+        match &self.0 {
+            Payload::Tcp(segment) => (segment.from.port, segment.to.port),
+            Payload::Udp(datagram) => (datagram.from, datagram.to),
+        }
     }
 }
 
-impl Request for Segment {
-    const NAME: &str = "Tcp";
-    type Reply = ();
+impl Segment {
+    /// The answer of a host on which this segment fits no connection.
+    pub(crate) fn reset(&self) -> Option<Packet> {
+        let (from, to, body) = (self.to, self.from, Body::Reset);
+        let reset = Packet(Payload::Tcp(Self { from, to, body }));
+        (!matches!(self.body, Body::Reset)).then_some(reset)
+    }
 }
 
-impl Request for Datagram {
-    const NAME: &str = "Udp";
-    type Reply = ();
+impl Chunk {
+    pub(crate) fn end(&self) -> u64 {
+        self.offset + self.bytes.len().max(1) as u64
+    }
 }
 
 impl fmt::Debug for Segment {

@@ -1,0 +1,23 @@
+//! The TCP, UDP and host names of a simulated node. Tests do not need this crate: it serves
+//! simdrill's own front ends, and its API may change in any release.
+//!
+//! A [`Host`] is a state machine with no I/O, whose calls are Linux's non-blocking socket calls. An
+//! [`Interface`] carries its packets over a [`simdrill::Node`], to the nodes in the run's [`Names`].
+//! A front end takes turns: receive packets, handle [`Event`]s, run the application, and transmit.
+
+mod connection;
+mod error;
+mod host;
+mod interface;
+mod names;
+mod packet;
+mod ports;
+mod socket;
+mod tcp;
+
+pub use error::{Discard, Error};
+pub use host::Host;
+pub use interface::Interface;
+pub use names::Names;
+pub use packet::Packet;
+pub use socket::{Event, Protocol, Readiness, Socket};

@@ -1,0 +1,130 @@
+//! One host's TCP connections: which of them a segment is for, and which must send.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use crate::connection::{Connection, Phase};
+use crate::packet::{Body, End, Outbox, Packet, Payload, Segment};
+use crate::socket::{Event, Socket};
+
+const KEPT: &str = "a connection is kept until it is released";
+
+pub(crate) struct Connections {
+    by_number: BTreeMap<u64, Connection>,
+    /// The connections that peers opened, by the peer's number, so that a repeated `Syn` opens none.
+    accepted: BTreeMap<(IpAddr, u64), u64>,
+    latest_number: u64,
+    /// Connections that may have something to send.
+    touched: Vec<u64>,
+    /// No timer is due before this.
+    pub(crate) deadline: Option<Duration>,
+}
+
+impl Connections {
+    pub(crate) fn new(incarnation: u32) -> Self {
+        Self {
+            by_number: BTreeMap::new(),
+            accepted: BTreeMap::new(),
+            latest_number: u64::from(incarnation) << 32,
+            touched: Vec::new(),
+            deadline: None,
+        }
+    }
+
+    pub(crate) fn connect(&mut self, port: u16, peer: SocketAddr, owner: Socket) -> u64 {
+        let remote = End {
+            port: peer.port(),
+            number: 0,
+        };
+        self.add(peer.ip(), port, remote, Some(owner))
+    }
+
+    pub(crate) fn get(&self, number: u64) -> &Connection {
+        self.by_number.get(&number).expect(KEPT)
+    }
+
+    /// Changes a connection, which will then be asked what it has to send.
+    pub(crate) fn act<T>(
+        &mut self,
+        number: u64,
+        events: &mut VecDeque<Event>,
+        action: impl FnOnce(&mut Connection) -> T,
+    ) -> T {
+        if self.touched.last() != Some(&number) {
+            self.touched.push(number);
+        }
+        let connection = self.by_number.get_mut(&number).expect(KEPT);
+        let result = action(connection);
+        connection.report(events);
+        result
+    }
+
+    pub(crate) fn transmit(
+        &mut self,
+        now: Duration,
+        outbox: &mut Outbox,
+        events: &mut VecDeque<Event>,
+    ) {
+        if self.deadline.take_if(|deadline| *deadline <= now).is_some() {
+            let timed =
+                (self.by_number.iter()).filter(|(_, connection)| connection.deadline().is_some());
+            self.touched.extend(timed.map(|(number, _)| number));
+        }
+        for number in self.touched.drain(..) {
+            let Some(connection) = self.by_number.get_mut(&number) else {
+                continue;
+            };
+            let host = connection.host;
+            connection.transmit(now, |segment| {
+                outbox.push_back((host, Packet(Payload::Tcp(segment))))
+            });
+            connection.report(events);
+            self.deadline = self.deadline.into_iter().chain(connection.deadline()).min();
+            if connection.is_over() {
+                // On loopback both ends are in this table, and only one of them owns the entry.
+                let key = (host, connection.remote.number);
+                if self.accepted.get(&key) == Some(&number) {
+                    self.accepted.remove(&key);
+                }
+                self.by_number.remove(&number);
+            }
+        }
+    }
+
+    /// The connection that a segment from `host` is for. A first `Syn` makes one, if it is heard.
+    pub(crate) fn addressee(
+        &mut self,
+        host: IpAddr,
+        Segment { from, to, body }: &Segment,
+        is_heard: impl FnOnce() -> bool,
+    ) -> Option<u64> {
+        let number = match body {
+            Body::Syn => match self.accepted.get(&(host, from.number)) {
+                Some(&number) => number,
+                None => {
+                    let number = is_heard().then(|| self.add(host, to.port, *from, None))?;
+                    self.accepted.insert((host, from.number), number);
+                    number
+                }
+            },
+            _ => to.number,
+        };
+        let connection = self.by_number.get(&number)?;
+        let fits = match connection.phase {
+            Phase::Connecting => matches!(body, Body::SynAck | Body::Reset),
+            Phase::Failed(_) => false,
+            _ => connection.remote == *from,
+        };
+        (fits && connection.host == host).then_some(number)
+    }
+
+    fn add(&mut self, host: IpAddr, port: u16, remote: End, owner: Option<Socket>) -> u64 {
+        self.latest_number += 1;
+        let number = self.latest_number;
+        let connection = Connection::new(host, End { port, number }, remote, owner);
+        self.by_number.insert(number, connection);
+        self.touched.push(number);
+        number
+    }
+}
