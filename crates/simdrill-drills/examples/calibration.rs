@@ -8,7 +8,7 @@ mod queue;
 
 use std::process::ExitCode;
 
-use simdrill_drills::Verdict;
+use simdrill_drills::internal::Verdict;
 
 fn main() -> ExitCode {
     let argument = |position| {

@@ -80,7 +80,7 @@ pub enum Unit {
     Count,
 }
 
-/// Text that is not a [`Condition`] or a [`Fault`](crate::Fault), with the cause.
+/// Text that is not a [`Condition`] or a [`Fault`](crate::internal::Fault), with the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(pub(crate) String);

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{Phase, Timeline};
+use crate::timeline::{Phase, Timeline};
 
 /// Undoes a fault exactly once: at its time limit, on [`abort`](Self::abort) or
 /// [`finish`](Self::finish), or when it is dropped, also by a panic.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::Subject;
+use crate::topology::Subject;
 
 /// The `[live]` table of a drill file.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,7 +8,12 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use crate::{Condition, Live, ParseError, Probe, Subject, Topology, format};
+use serde::{Deserialize, Serialize};
+
+use crate::condition::{Condition, Metric, ParseError};
+use crate::format;
+use crate::live::Live;
+use crate::topology::{Probe, Subject, Topology};
 
 /// Everything that a drill file says, except how the simulated services behave.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +59,17 @@ pub struct Drill {
     pub live: Option<Live>,
     /// Where names were written, as `file:line`, so that refusing an unknown one can say where.
     pub positions: BTreeMap<String, String>,
+}
+
+/// Whether a drill touched the real service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// It ran in virtual time.
+    Simulated,
+    /// It ran against the real service.
+    Live,
 }
 
 /// The fault, and whom it hits.
@@ -147,6 +163,8 @@ pub struct KillSwitch {
     pub file: PathBuf,
     /// A service that the switch depends on.
     pub via: Option<String>,
+    /// The machine on which a live runner looks for the file. The runner fills it in.
+    pub host: Option<String>,
 }
 
 /// How the drill is undone, and what counts as recovered.
@@ -290,6 +308,7 @@ impl KillSwitch {
         Self {
             file: file.into(),
             via: None,
+            host: None,
         }
     }
 }
@@ -403,7 +422,7 @@ impl fmt::Display for Hypothesis {
 
 impl fmt::Display for Guard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.when.metric != crate::Metric::Affected {
+        if self.when.metric != Metric::Affected {
             write!(f, "{} ", self.probe)?;
         }
         write!(f, "{}", self.when)?;

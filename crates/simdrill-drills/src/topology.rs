@@ -60,6 +60,35 @@ pub enum Subject {
     Call(String, String),
 }
 
+/// Whose requests are measured.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Probe {
+    /// The service or call.
+    pub of: Subject,
+    /// One tenant, or `None` for all traffic.
+    pub tenant: Option<String>,
+}
+
+impl Probe {
+    /// A probe of `of`, written as in a file.
+    pub fn new(of: &str, tenant: Option<&str>) -> Self {
+        Self {
+            of: of.into(),
+            tenant: tenant.map(str::to_owned),
+        }
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.tenant {
+            Some(tenant) => write!(f, "{} [{tenant}]", self.of),
+            None => write!(f, "{}", self.of),
+        }
+    }
+}
+
 impl From<&str> for Subject {
     fn from(text: &str) -> Self {
         match text.split_once("->") {

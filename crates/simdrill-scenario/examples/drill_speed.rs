@@ -5,7 +5,7 @@
 
 use std::error::Error;
 
-use simdrill_drills::{Machine, Setup};
+use simdrill_drills::internal::{Machine, Setup};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::Source;
 

@@ -10,7 +10,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use simdrill::{Control, Sim, Verdict};
-use simdrill_drills::{Fault, Outcome};
+use simdrill_drills::internal::{Fault, Outcome};
 
 use crate::injector::Injector;
 use crate::limits::{BEGUN_MAX, UNFINISHED_MAX};
@@ -20,7 +20,7 @@ use crate::{System, TooLarge};
 const DISTURBED: &str = "a fault's pattern also paused or skewed the `traffic` node, which hides the harm; name the services instead";
 
 /// Whoever measures the run. A subject is an index into
-/// [`Topology::subjects`](simdrill_drills::Topology::subjects), so a service's is its own index.
+/// [`Topology::subjects`](simdrill_drills::internal::Topology::subjects), so a service's is its own index.
 pub(crate) trait Observer: 'static {
     type Ticket;
 

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use simdrill::Rng;
-use simdrill_drills::Fault;
+use simdrill_drills::internal::Fault;
 
 pub(crate) struct Injector {
     pub(crate) target: usize,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use simdrill::{Sim, Verdict, secs};
-use simdrill_drills::Outcome;
+use simdrill_drills::internal::Outcome;
 
 use crate::cluster::{Cluster, Observer};
 use crate::sampler::nanos;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use simdrill::{Failure, FailureKind, Sim};
-use simdrill_drills::{
+use simdrill_drills::internal::{
     Command, Drill, Entry, Input, Machine, Outcome, Record, Status, Subject, Ticket, Watch,
 };
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use simdrill::{Node, Request, Rng};
-use simdrill_drills::{Fault, Outcome};
+use simdrill_drills::internal::{Fault, Outcome};
 
 use crate::caller::Caller;
 use crate::cluster::{Cluster, Observer, Span};

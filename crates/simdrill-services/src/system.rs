@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use simdrill::secs;
-use simdrill_drills::{Dependency, Tenant, Topology};
+use simdrill_drills::internal::{Dependency, Tenant, Topology};
 
 use crate::{Breaker, Retry, ServiceTime};
 
@@ -83,7 +83,7 @@ impl System {
         }
     }
 
-    /// What a [`Drill`](simdrill_drills::Drill) needs to know of it.
+    /// What a [`Drill`](simdrill_drills::internal::Drill) needs to know of it.
     pub fn topology(&self) -> Topology {
         let calls = self.services.iter().flat_map(|service| {
             service.calls.iter().map(|call| {

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use simdrill_drills::{Phase, Record, Status};
+use simdrill_drills::internal::{Phase, Record, Status};
 use simdrill_live::{Finished, Runner, Token, Update};
 use simdrill_scenario::drill::DrillFile;
 

@@ -7,7 +7,7 @@ mod tally;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use simdrill_drills::{Journal, Machine, Mode, Record, Setup, Status};
+use simdrill_drills::internal::{Journal, Machine, Mode, Record, Setup, Status};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::values::{Seed, Seeds};
 

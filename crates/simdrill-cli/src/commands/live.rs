@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use simdrill_drills::{Drill, Record};
+use simdrill_drills::internal::{Drill, Record};
 use simdrill_live::{Runner, Update};
 
 use crate::output::note;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use simdrill_drills::{Action, Record, ReviewError};
+use simdrill_drills::internal::{Action, Record, ReviewError};
 
 use crate::{Error, Exit, Output, output, pages};
 
@@ -113,7 +113,7 @@ fn text(record: &Record) -> String {
     });
     // Without an end, the timeline is all that says how far the drill got.
     let timeline = match record.status {
-        simdrill_drills::Status::Interrupted => format!("\n{}", record.timeline),
+        simdrill_drills::internal::Status::Interrupted => format!("\n{}", record.timeline),
         _ => String::new(),
     };
     let state = if review.complete { "complete" } else { "open" };

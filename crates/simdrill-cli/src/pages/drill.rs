@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use simdrill::Page;
-use simdrill_drills::{Finding, Record};
+use simdrill_drills::internal::{Finding, Record};
 
 use crate::{Error, output};
 

@@ -4,8 +4,11 @@
 use std::time::Duration;
 
 use super::Machine;
+use crate::condition::{Metric, Threshold, Unit};
 use crate::measure::Side;
-use crate::{Guard, Metric, Mode, Phase, Probe, Threshold, Unit};
+use crate::plan::{Guard, Mode};
+use crate::timeline::Phase;
+use crate::topology::Probe;
 
 /// The entry service, undisturbed. `None` means that there is no such series.
 #[derive(Clone, Copy, Debug, Default)]

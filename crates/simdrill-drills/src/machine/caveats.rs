@@ -6,8 +6,12 @@ use std::time::Duration;
 
 use super::Machine;
 use super::verdict::compare;
+use crate::condition::{Metric, Unit};
+use crate::format;
 use crate::measure::Side;
-use crate::{Fault, Hypothesis, Metric, Mode, Probe, Unit, Verdict, format};
+use crate::plan::{Fault, Hypothesis, Mode};
+use crate::record::Verdict;
+use crate::topology::Probe;
 
 /// From this share of failures on, a latency is no longer mostly that of useful work.
 const FAILURES_NOTED: f64 = 0.1;

@@ -11,10 +11,13 @@ mod verdict;
 
 use std::time::{Duration, SystemTime};
 
-use crate::{
-    Drill, Entry, Header, Measurements, Mode, Phase, PhaseSpan, Preflight, Probe, Record, Status,
-    StoppedBy, format,
-};
+use crate::format;
+use crate::measure::Measurements;
+use crate::plan::{Drill, Mode};
+use crate::preflight::Preflight;
+use crate::record::{Header, PhaseSpan, Record, Status, StoppedBy};
+use crate::timeline::{Entry, Phase};
+use crate::topology::Probe;
 use baseline::Baseline;
 
 /// Runs one drill. It has no clock and no I/O, so the same machine serves virtual and real time.
@@ -25,7 +28,7 @@ use baseline::Baseline;
 /// [`Drill::baseline`].
 ///
 /// 1. Build it with [`Machine::new`], which runs preflight. To keep a record on disk, create a
-///    [`Journal`](crate::Journal) from [`Machine::record`], and after each step append
+///    [`Journal`](crate::internal::Journal) from [`Machine::record`], and after each step append
 ///    [`Machine::new_entries`] to it, before injecting anything.
 /// 2. Feed [`Machine::measurements`] from time zero until the machine is done. Traffic must go on
 ///    through the rollback, which is judged on it.
@@ -190,6 +193,10 @@ impl Machine {
             Phase::Preflight,
             format!("blast radius: {}", preflight.blast_radius),
         );
+        let switch = machine.record.header.kill_switch.clone();
+        if let Some(place) = switch.filter(|place| place.host.is_some()) {
+            machine.log(Phase::Preflight, format!("kill switch: create {place}"));
+        }
         machine.record.warnings = preflight.warnings;
         if preflight.refusals.is_empty() {
             machine.enter(Phase::Baseline);

@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use super::{Machine, State};
+use crate::condition::Metric;
+use crate::format;
 use crate::measure::Side;
-use crate::{Metric, Mode, Phase, Rollback, Status, StoppedBy, format};
+use crate::plan::{Mode, Rollback};
+use crate::record::{Status, StoppedBy};
+use crate::timeline::Phase;
 
 impl Machine {
     pub(super) fn confirm_off(&mut self) {

@@ -4,8 +4,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::Machine;
+use crate::condition::{Metric, Unit};
 use crate::measure::Side;
-use crate::{Guard, Metric, Phase, Probe, Snapshot, Unit};
+use crate::plan::Guard;
+use crate::record::Snapshot;
+use crate::timeline::Phase;
+use crate::topology::Probe;
 
 impl Machine {
     /// Takes a snapshot during the drill. Returns the reason to stop, if there is one.

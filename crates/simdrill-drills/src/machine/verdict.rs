@@ -5,8 +5,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::Machine;
+use crate::condition::{Metric, Operator, Threshold, Unit};
 use crate::measure::Estimate;
-use crate::{Finding, Hypothesis, Metric, Mode, Operator, Phase, Probe, Threshold, Unit, Verdict};
+use crate::plan::{Hypothesis, Mode};
+use crate::record::{Finding, Verdict};
+use crate::timeline::Phase;
+use crate::topology::Probe;
 
 impl Machine {
     pub(super) fn judge(&mut self, stopped_at: Duration) {

@@ -11,7 +11,6 @@ mod slices;
 mod window;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -20,22 +19,14 @@ pub use samples::Outcome;
 pub use slices::Slice;
 pub(crate) use window::{Estimate, Side, Window};
 
-use crate::{Drill, Metric, Mode, Subject};
+use crate::condition::Metric;
+use crate::plan::{Drill, Mode};
+use crate::topology::{Probe, Subject};
 use moments::Moments;
 use samples::Samples;
 use slices::Slices;
 
-/// Whose requests are measured.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Probe {
-    /// The service or call.
-    pub of: Subject,
-    /// One tenant, or `None` for all traffic.
-    pub tenant: Option<String>,
-}
-
-/// The observations of one drill, from [`Machine::measurements`](crate::Machine::measurements).
+/// The observations of one drill, from [`Machine::measurements`](crate::internal::Machine::measurements).
 ///
 /// Times are on the machine's clock. Those given to any one method never go backwards.
 #[derive(Debug)]
@@ -75,25 +66,6 @@ pub(crate) struct Injected {
     pub(crate) latest_from: Option<Duration>,
 }
 
-impl Probe {
-    /// A probe of `of`, written as in a file.
-    pub fn new(of: &str, tenant: Option<&str>) -> Self {
-        Self {
-            of: of.into(),
-            tenant: tenant.map(str::to_owned),
-        }
-    }
-}
-
-impl fmt::Display for Probe {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.tenant {
-            Some(tenant) => write!(f, "{} [{tenant}]", self.of),
-            None => write!(f, "{}", self.of),
-        }
-    }
-}
-
 impl Measurements {
     /// Simulated: the handle for `subject`, or `None` if the drill does not read its requests.
     pub fn watch(&self, subject: &Subject) -> Option<Watch> {
@@ -104,7 +76,7 @@ impl Measurements {
     }
 
     /// Simulated: a request arrives at a service, or a caller begins an attempt. `tenant` is an
-    /// index into [`Topology::tenants`](crate::Topology::tenants).
+    /// index into [`Topology::tenants`](crate::internal::Topology::tenants).
     pub fn arrive(&mut self, now: Duration, watch: Watch, tenant: usize) -> Ticket {
         Ticket {
             watch,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Moments;
 use super::window::{Batch, Window};
-use crate::{Metric, Unit};
+use crate::condition::{Metric, Unit};
 
 /// How a request or an attempt ended. Every outcome but `Ok` counts towards `errors`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

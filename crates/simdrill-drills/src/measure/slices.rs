@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::window::Window;
-use crate::Metric;
+use crate::condition::Metric;
 
-/// What one [`Probe`](crate::Probe) did between two scrapes. `None` means that there is no such
+/// What one [`Probe`](crate::internal::Probe) did between two scrapes. `None` means that there is no such
 /// series, which is not the same as zero.
 ///
 /// Each slice starts exactly where the last one ended. After a failed scrape or a counter reset,

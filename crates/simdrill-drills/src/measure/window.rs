@@ -5,7 +5,7 @@
 //! the lower end of an interval and as its worst case for the upper end.
 
 use super::interval::{self, Spread};
-use crate::Metric;
+use crate::condition::Metric;
 
 #[derive(Debug)]
 pub(crate) struct Window {

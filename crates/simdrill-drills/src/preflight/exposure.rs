@@ -4,7 +4,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::{Drill, Fault, Probe};
+use crate::plan::{Drill, Fault};
+use crate::topology::Probe;
 
 /// The fraction of `probe`'s requests that meets the fault, as a function of the ratio injected.
 pub(super) fn share(drill: &Drill, probe: &Probe) -> impl Fn(f64) -> f64 + use<> {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::{BlastRadius, exposure};
-use crate::{Drill, Guard, Metric, Mode, Operator, Threshold, Unit, format};
+use crate::condition::{Metric, Operator, Threshold, Unit};
+use crate::format;
+use crate::plan::{Drill, Guard, Mode};
 
 pub(super) fn warning(
     drill: &Drill,

@@ -11,7 +11,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Drill, Mode, Subject, format};
+use crate::format;
+use crate::plan::{Drill, Mode};
+use crate::topology::Subject;
 
 /// What can be said of a plan without running it.
 #[derive(Clone, Debug)]

@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::exposure;
-use crate::{Drill, Fault, Metric, Mode, Probe, Subject, Unit, format};
+use crate::condition::{Metric, Unit};
+use crate::format;
+use crate::plan::{Drill, Fault, Mode};
+use crate::topology::{Probe, Subject};
 
 const RELEASE_MARGIN: Duration = Duration::from_secs(30 * 60);
 const STOP_TIME_MAX: Duration = Duration::from_secs(30);

@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use super::{BlastRadius, exposure, guards};
+use crate::condition::{Metric, Threshold, Unit};
+use crate::format;
 use crate::measure::{MEAN_SAMPLES_MIN, samples_needed};
-use crate::{Drill, Fault, Hypothesis, Metric, Mode, Probe, Subject, Threshold, Unit, format};
+use crate::plan::{Drill, Fault, Hypothesis, Mode};
+use crate::topology::{Probe, Subject};
 
 /// With fewer expected than this, about one drill in a hundred injects no request.
 const INJECTED_MIN: f64 = 5.0;

@@ -1,19 +1,12 @@
 //! The first half of a record: what was agreed before anything was injected.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{BlastRadius, Drill, Policy, format};
-
-/// Whether a drill touched the real service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Mode {
-    /// It ran in virtual time.
-    Simulated,
-    /// It ran against the real service.
-    Live,
-}
+use crate::format;
+use crate::plan::{Drill, Mode, Policy};
+use crate::preflight::BlastRadius;
 
 /// The plan, as it stands in the record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,10 +40,29 @@ pub struct Header {
     pub blast_radius: BlastRadius,
     /// What stops it, in words.
     pub stop_conditions: Vec<String>,
+    /// Where the kill switch is. A record of 0.1.0 has it only among the stop conditions.
+    pub kill_switch: Option<KillSwitchPlace>,
     /// How it is undone, in words.
     pub rollback_action: Option<String>,
     /// Each way in which `[policy]` loosens the default limits.
     pub policy: Vec<String>,
+}
+
+/// The file whose creation stops a live drill.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KillSwitchPlace {
+    /// Its path, which is a full one in a live drill.
+    pub file: String,
+    /// The machine that it is on, in a live drill.
+    pub host: Option<String>,
+}
+
+impl fmt::Display for KillSwitchPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        (self.host.as_ref()).map_or(Ok(()), |host| write!(f, " on {host}"))
+    }
 }
 
 impl Header {
@@ -61,10 +73,11 @@ impl Header {
             .duration
             .map(|length| format!("watchdog at {}", format::duration(length)));
         let guards = drill.guards.iter().map(|guard| format!("guard {guard}"));
-        let switch = drill
-            .kill_switch
-            .as_ref()
-            .map(|switch| format!("kill switch {}", switch.file.display()));
+        let kill_switch = drill.kill_switch.as_ref().map(|switch| KillSwitchPlace {
+            file: switch.file.display().to_string(),
+            host: switch.host.clone(),
+        });
+        let switch = (kill_switch.as_ref()).map(|place| format!("kill switch {place}"));
         let (policy, default) = (&drill.policy, Policy::default());
         let loosened = [
             (policy.max_duration > default.max_duration)
@@ -91,6 +104,7 @@ impl Header {
             injection: drill.injection.to_string(),
             blast_radius,
             stop_conditions: watchdog.into_iter().chain(guards).chain(switch).collect(),
+            kill_switch,
             rollback_action: (drill.rollback.as_ref()).map(|rollback| {
                 format!(
                     "{}, within {}",

@@ -13,8 +13,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use simdrill_support::AtomicWrite;
 
-use super::{Header, Mode, Record, ReviewError};
-use crate::{Entry, Timeline};
+use super::{Header, Record, ReviewError};
+use crate::plan::Mode;
+use crate::timeline::{Entry, Timeline};
 
 /// The largest record that is read. One with the most snapshots that preflight allows is smaller.
 const BYTES_MAX: u64 = 64 << 20;

@@ -10,11 +10,13 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
-pub use header::{Header, Mode};
+pub use header::{Header, KillSwitchPlace};
 pub use journal::{Journal, RecordError};
 pub use review::{Action, Review, ReviewError};
 
-use crate::{Drill, Hypothesis, Phase, Threshold, Timeline, Unit};
+use crate::condition::{Threshold, Unit};
+use crate::plan::{Drill, Hypothesis};
+use crate::timeline::{Phase, Timeline};
 
 /// What a drill planned, what happened, and what was learned. It displays as the text report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use super::{Finding, GuardState, Mode, Record, Status, StoppedBy, Verdict};
-use crate::{Unit, format};
+use super::{Finding, GuardState, Record, Status, StoppedBy, Verdict};
+use crate::condition::Unit;
+use crate::format;
+use crate::plan::Mode;
 
 impl Record {
     /// The outcome in one line, such as `completed: 3 held, 1 refuted`.

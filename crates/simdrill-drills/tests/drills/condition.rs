@@ -1,4 +1,4 @@
-use simdrill_drills::{Condition, Fault};
+use simdrill_drills::internal::{Condition, Fault};
 
 #[test]
 fn conditions_are_read_however_they_are_spaced_or_cased() {

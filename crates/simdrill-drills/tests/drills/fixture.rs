@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use simdrill_drills::{
+use simdrill_drills::internal::{
     Command, Dependency, Drill, Fault, Guard, Hypothesis, Injection, Input, KillSwitch, Machine,
     Outcome, Probe, Record, Rollback, Setup, Tenant, Topology,
 };

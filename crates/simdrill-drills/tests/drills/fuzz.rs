@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use simdrill_drills::{Condition, Fault, Record};
+use simdrill_drills::internal::{Condition, Fault, Record};
 use tempfile::tempdir;
 
 use crate::fixture::{drill, fail_injected, run};

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use simdrill_drills::Verdict::{Holds, Insufficient, Refuted};
-use simdrill_drills::{
+use simdrill_drills::internal::Verdict::{Holds, Insufficient, Refuted};
+use simdrill_drills::internal::{
     Command, Drill, Fault, Input, Machine, Probe, Record, Setup, Slice, Status, StoppedBy, Verdict,
 };
 

@@ -1,6 +1,6 @@
 use std::time::{Duration, UNIX_EPOCH};
 
-use simdrill_drills::{Drill, Fault, Level, Machine, Record, Setup, Status};
+use simdrill_drills::internal::{Drill, Fault, Level, Machine, Record, Setup, Status};
 
 use crate::fixture::{Script, assert_says, drill, fail_injected, guard, hypothesis, run, secs};
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use simdrill_drills::{
+use simdrill_drills::internal::{
     Command, Drill, Fault, Guard, Hypothesis, Injection, Input, KillSwitch, Machine, Outcome,
     Probe, Record, Rollback, Setup, Tenant, Topology,
 };

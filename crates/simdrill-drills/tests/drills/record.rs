@@ -1,7 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use simdrill_drills::{Action, Journal, Machine, Record, RecordError, ReviewError, Setup, Status};
+use simdrill_drills::internal::{
+    Action, Journal, Machine, Record, RecordError, ReviewError, Setup, Status,
+};
 use tempfile::tempdir;
 
 use crate::fixture::{drill, fail_injected, hypothesis, run};
@@ -58,7 +60,11 @@ fn a_record_reads_back_from_any_of_its_files_and_a_second_run_leaves_it_alone() 
 fn a_journal_cut_at_any_byte_is_readable_up_to_its_last_whole_event() {
     let directory = tempdir().unwrap();
     let mut events = mixed().timeline;
-    events.push(-29.0, simdrill_drills::Phase::Baseline, "演练 \"é\"");
+    events.push(
+        -29.0,
+        simdrill_drills::internal::Phase::Baseline,
+        "演练 \"é\"",
+    );
     let events = &events.entries()[..3];
     let mut journal = Journal::create(
         directory.path(),

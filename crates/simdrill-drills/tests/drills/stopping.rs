@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use simdrill_drills::{Command, Drill, Guard, Input, Outcome, Status, StoppedBy};
+use simdrill_drills::internal::{Command, Drill, Guard, Input, Outcome, Status, StoppedBy};
 
 use crate::fixture::{FAILS, FINE, Script, assert_says, drill, fail_injected, guard, run, secs};
 

@@ -1,5 +1,5 @@
-use simdrill_drills::Verdict::{Holds, Insufficient, Refuted};
-use simdrill_drills::{Drill, Finding, Input, Outcome, Verdict};
+use simdrill_drills::internal::Verdict::{Holds, Insufficient, Refuted};
+use simdrill_drills::internal::{Drill, Finding, Input, Outcome, Verdict};
 
 use crate::fixture::{
     FAILS, FINE, Fate, Request, Script, assert_says, drill, fail_injected, hypothesis, run, secs,

@@ -8,7 +8,7 @@ use super::{Event, Update};
 use crate::client::Url;
 use crate::scrape::Page;
 use http::{Request, header::CONTENT_TYPE};
-use simdrill_drills::{Command, Input, Journal, Machine, Phase, StoppedBy};
+use simdrill_drills::internal::{Command, Input, Journal, Machine, Phase, StoppedBy};
 use std::collections::{BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Receiver;

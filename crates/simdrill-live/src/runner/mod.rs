@@ -15,7 +15,7 @@ use crate::Token;
 use crate::client::Url;
 use crate::scrape::{HealthCheck, Page};
 use driver::{Aftermath, Driver};
-use simdrill_drills::{Drill, Entry, Input, Journal, Machine, Record, Setup};
+use simdrill_drills::internal::{Drill, Entry, Input, Journal, Machine, Record, Setup};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 use std::{io, sync::mpsc};

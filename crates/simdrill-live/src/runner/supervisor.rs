@@ -8,7 +8,7 @@ use super::Event;
 use super::remote::{Failure, Remote};
 use crate::protocol::{LEASE, Start};
 use http::StatusCode;
-use simdrill_drills::Input;
+use simdrill_drills::internal::Input;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc::Sender};
 use std::{io, thread, time::Duration};

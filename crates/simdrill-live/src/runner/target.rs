@@ -7,7 +7,7 @@ use super::{Event, kill_switch};
 use crate::Token;
 use crate::client::{Client, Url};
 use crate::scrape::{HealthCheck, Page, Reader};
-use simdrill_drills::{Drill, Live};
+use simdrill_drills::internal::{Drill, Live};
 use std::collections::BTreeSet;
 use std::sync::mpsc::Sender;
 use std::time::Duration;

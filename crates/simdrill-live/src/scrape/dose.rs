@@ -5,7 +5,7 @@
 
 use super::mapping::InjectorSeries;
 use super::{Page, Reading};
-use simdrill_drills::{Input, Slice};
+use simdrill_drills::internal::{Input, Slice};
 use std::time::Duration;
 
 /// Each of the tenant's requests is charged half its chance of a fault. An injector that keeps to

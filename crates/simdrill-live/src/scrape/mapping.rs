@@ -4,7 +4,7 @@ use super::selector::Selector;
 use super::{HealthCheck, Page, absent};
 use crate::client::Url;
 use crate::protocol::series;
-use simdrill_drills::{Live, LiveService, Slice, Subject};
+use simdrill_drills::internal::{Live, LiveService, Slice, Subject};
 use std::collections::BTreeMap;
 
 #[derive(Debug)]

@@ -20,7 +20,7 @@ use crate::client::Url;
 use dose::Dose;
 use mapping::{InjectorSeries, Mapping};
 use probe::ProbeState;
-use simdrill_drills::{Drill, Input, Live, Measurements, Probe, Slice};
+use simdrill_drills::internal::{Drill, Input, Live, Measurements, Probe, Slice};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 
 use super::Page;
 use super::mapping::Mapping;
-use simdrill_drills::{Probe, Slice};
+use simdrill_drills::internal::{Probe, Slice};
 use std::time::Duration;
 
 /// A health check may always take this long before its silence is a gap.

@@ -12,7 +12,7 @@ mod values;
 use std::path::Path;
 
 use serde::de::IgnoredAny;
-use simdrill_drills::Drill;
+use simdrill_drills::internal::Drill;
 
 use crate::file::{FileError, Problem, Source};
 use rehearse::Stage;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use simdrill_drills::{
+use simdrill_drills::internal::{
     Drill, Fault, Guard, Hypothesis, Injection, KillSwitch, Level, Live, LiveService, Policy,
     Probe, Rehearsal, Rollback, Subject, Topology,
 };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use simdrill::{Recording, Sim};
-use simdrill_drills::{Entry, Machine, Record, Topology};
+use simdrill_drills::internal::{Entry, Machine, Record, Topology};
 use simdrill_services::{RehearsalError, System};
 
 use super::system::{self, TrafficTable};

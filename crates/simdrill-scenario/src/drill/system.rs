@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use simdrill_drills::Tenant;
+use simdrill_drills::internal::Tenant;
 use simdrill_services::{Breaker, Call, HealthCheck, Jitter, Retry, Service, System};
 
 use crate::Cast;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use simdrill_drills::{Condition, Fault};
+use simdrill_drills::internal::{Condition, Fault};
 
 use super::system::{Services, TrafficTable};
 use super::values::{Moment, Parsed, Ratios};

@@ -1,7 +1,7 @@
 //! The four injections, health checks and the rehearsal script, under the drill's machine.
 
 use simdrill::{ms, secs};
-use simdrill_drills::{
+use simdrill_drills::internal::{
     Drill, Guard, Hypothesis, Injection, KillSwitch, Level, Machine, Probe, Record, Rollback,
     Setup, Status, StoppedBy, Tenant,
 };

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use serde::Serialize;
-use simdrill_drills::{Record, Status, StoppedBy, Verdict};
+use simdrill_drills::internal::{Record, Status, StoppedBy, Verdict};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::values::Seed;
 

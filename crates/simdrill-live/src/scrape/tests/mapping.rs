@@ -2,7 +2,7 @@
 
 use crate::client::Url;
 use crate::scrape::{Page, mapping::Mapping};
-use simdrill_drills::{Live, LiveService, Slice, Subject};
+use simdrill_drills::internal::{Live, LiveService, Slice, Subject};
 
 const SPRING: &str = r#"
 # TYPE http_seconds histogram

@@ -4,7 +4,7 @@ use crate::client::Url;
 use crate::scrape::{Page, Reader, Reading};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use simdrill_drills::{Drill, Injection, Input, Live, LiveService, Topology};
+use simdrill_drills::internal::{Drill, Injection, Input, Live, LiveService, Topology};
 use std::time::Duration;
 
 /// A target whose only tenant is the injected one. A snapshot period is ten scrapes.
