@@ -11,7 +11,11 @@ pub enum Actor {
     Test,
     /// One incarnation of a node: the hash of its name, and the number of its boot.
     Node(u64, u32),
-    /// Invariants, checks and conditions, and the destructors of a node that has crashed.
+    /// The same, in a spawned task or a handler, which runs outside the node's driver if it has one.
+    Task(u64, u32),
+    /// The destructors of a node that has crashed, or of a run that has ended.
+    Remains,
+    /// Invariants, checks and conditions.
     Check,
     /// A fault's filter on content, which a replay may not ask.
     Filter,

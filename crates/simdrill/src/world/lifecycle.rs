@@ -66,8 +66,8 @@ impl NodeState {
         self.handle.is_some()
     }
 
-    pub(super) fn actor(&self) -> Actor {
-        Actor::Node(self.hash, self.boots)
+    pub(super) fn actor(&self, is_task: bool) -> Actor {
+        (if is_task { Actor::Task } else { Actor::Node })(self.hash, self.boots)
     }
 
     pub(crate) fn is_server(&self) -> bool {

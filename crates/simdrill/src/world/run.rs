@@ -111,6 +111,7 @@ impl World {
 
     /// Drops every task, handler and invariant, which also breaks their cycles with the world.
     pub(crate) fn close(self: &Rc<Self>) -> Option<unwind::Panic> {
+        let _actor = act_as(|| Actor::Remains);
         let owned = self.state.borrow_mut().close();
         let first = owned.into_iter().fold(None, |first, owned| {
             first.or(unwind::catch(|| drop(owned)).err())
@@ -145,6 +146,7 @@ impl World {
             let (any_crashed, last_ran) = (!crashed.is_empty(), state.current.node);
             drop(state);
             for (node, remains) in crashed {
+                let _actor = act_as(|| Actor::Remains);
                 self.state.borrow_mut().current.node = Some(node);
                 // One by one, so that a panic in one destructor cannot meet a panic in the next.
                 for owned in remains {
@@ -240,7 +242,7 @@ impl World {
             }
             Delivery::Serve(handler, message) => (handler, message),
         };
-        let actor = act_as(|| state.nodes[to as usize].actor());
+        let actor = act_as(|| state.nodes[to as usize].actor(false));
         drop(state);
         let served = handler(message);
         drop((handler, actor));
@@ -297,7 +299,8 @@ impl World {
         if let TaskKind::Boot = task.kind {
             state.nodes[node as usize].unpolled_boot = None;
         }
-        let actor = act_as(|| state.nodes[node as usize].actor());
+        let is_task = !matches!(task.kind, TaskKind::Boot | TaskKind::Driver);
+        let actor = act_as(|| state.nodes[node as usize].actor(is_task));
         drop(borrow);
 
         if body
