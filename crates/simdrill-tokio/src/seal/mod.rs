@@ -49,7 +49,7 @@ pub struct Seal {
     time_limit: Duration,
 }
 
-type Test<'a> = &'a (dyn Fn(&mut Sim) -> Result<(), Failure> + Sync);
+type Test<'a, T> = &'a (dyn Fn(&mut Sim) -> Result<T, Failure> + Sync);
 
 impl Seal {
     /// Seals where the system allows it, and is [`Seal::off`] elsewhere.
@@ -121,7 +121,7 @@ impl Seal {
 
     #[track_caller]
     #[cfg_attr(not(sealed), allow(unused_variables))]
-    fn prepare(&self, sweep: &Sweep, test: Test<'_>) -> Sweep {
+    fn prepare<T>(&self, sweep: &Sweep, test: Test<'_, T>) -> Sweep {
         #[cfg(sealed)]
         if self.is_on {
             return pool::Pool::new(self.time_limit, test).attach(sweep);
@@ -133,14 +133,14 @@ impl Seal {
     fn wrap<T, F: Fn(&mut Sim) -> Result<T, Failure> + Sync>(
         &self,
         test: F,
-    ) -> impl Fn(&mut Sim) -> Result<(), Failure> + Sync + use<T, F> {
+    ) -> impl Fn(&mut Sim) -> Result<T, Failure> + Sync + use<T, F> {
         let is_on = self.is_on;
         move |sim| {
             if is_on {
                 guard::seal_this_thread(sim);
             }
             let _scope = ambient::enter(sim);
-            test(sim).map(drop)
+            test(sim)
         }
     }
 }

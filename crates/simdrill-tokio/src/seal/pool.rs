@@ -49,7 +49,7 @@ thread_local! {
 impl Pool {
     /// In the server for this call, it serves `test` and does not return.
     #[track_caller]
-    pub(super) fn new(time_limit: Duration, test: Test<'_>) -> Self {
+    pub(super) fn new<T>(time_limit: Duration, test: Test<'_, T>) -> Self {
         assert!(!guard::is_sealed(), "a sealed run cannot start another");
         let place = Location::caller().to_string();
         let earlier: Vec<Outcomes> =

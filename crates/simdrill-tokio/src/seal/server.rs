@@ -37,7 +37,7 @@ pub(super) fn briefing() -> Option<&'static Briefing> {
 }
 
 /// Runs jobs for `test` until the test's process hangs up.
-pub(super) fn serve(time_limit: Duration, test: Test<'_>) -> ! {
+pub(super) fn serve<T>(time_limit: Duration, test: Test<'_, T>) -> ! {
     // A sweep hands its runner the function that executes a job. One seed starts no threads.
     let _ = Sweep::new(0..1).runner(Server { time_limit }).run(test);
     unreachable!("a server never returns from its first job")

@@ -10,7 +10,7 @@ use crate::world::FailureKind;
 use crate::world::problem::Problem;
 
 /// Two orders of a small map agree half of the time, so one pair of runs may show nothing.
-const ATTEMPTS_MAX: usize = 32;
+pub(super) const ATTEMPTS_MAX: usize = 32;
 
 const USUAL_CAUSES: &str = "\
   iterating a HashMap or HashSet (use BTreeMap or BTreeSet)

@@ -1,13 +1,11 @@
 //! From a failing seed to its report: run it again, shrink it, and record the result.
 
 use super::determinism;
-use super::plan::Plan;
 use super::replay::{Replay, Stored};
-use super::shrink::shrink;
+use super::shrink::{Smallest, shrink};
 use super::trial::{Detail, Outcome, Subject};
-use crate::fault::script::{Origin, Script};
+use crate::fault::script::Script;
 use crate::report::Failure;
-use crate::report::failure::{ListedFault, Shrunk};
 use crate::world::FailureKind;
 use crate::world::problem::Problem;
 
@@ -31,7 +29,7 @@ impl Finding {
 
     /// How many removable faults took effect in the seed's own run: episodes, and messages hit by rates.
     pub fn faults_before(&self) -> usize {
-        self.replay.0.faults_before as usize
+        self.replay.stored.faults_before as usize
     }
 
     /// How many removable faults the shrunk run has.
@@ -41,7 +39,7 @@ impl Finding {
 
     /// Whether removing any one more fault makes the failure go away. False if the budget ran out.
     pub fn is_minimal(&self) -> bool {
-        self.replay.0.is_minimal
+        self.replay.stored.is_minimal
     }
 
     pub(super) fn investigate(
@@ -51,7 +49,7 @@ impl Finding {
         shrink_runs: u64,
     ) -> Self {
         let as_seeded = |failure: Failure| Self {
-            replay: Replay(Stored::new(&failure)),
+            replay: Replay::new(Stored::new(&failure)),
             failure,
         };
         match problem.signature.kind() {
@@ -88,18 +86,17 @@ impl Finding {
         if same_problem(&original).is_none() {
             return changed(&original);
         }
-        let (plan, is_minimal) = shrink(subject, &original, &problem.signature, shrink_runs);
+        let Smallest {
+            plan,
+            faults_before,
+            is_minimal,
+        } = shrink(subject, &original, &problem.signature, shrink_runs);
         let shrunk = subject.run(seed, plan.script(), Detail::Timeline);
         let Some(shrunk_problem) = same_problem(&shrunk) else {
             return changed(&shrunk);
         };
 
-        let before = Plan::of_episodes(&original).with_hits_listed(&original);
-        let before = before.items.iter().filter(|item| {
-            item.applied_in(&original)
-                .is_none_or(|applied| applied.took_effect)
-        });
-        let listing = listing(&plan, &shrunk, before.count(), is_minimal);
+        let listing = plan.listing(&shrunk, faults_before, is_minimal);
         let mut failure = Failure::new(shrunk.into_report(), shrunk_problem);
         let faults = listing
             .faults
@@ -116,29 +113,7 @@ impl Finding {
         failure.0.shrunk = Some(listing);
         Self {
             failure,
-            replay: Replay(stored),
+            replay: Replay::new(stored),
         }
-    }
-}
-
-pub(super) fn listing(
-    plan: &Plan,
-    run: &Outcome,
-    faults_before: usize,
-    is_minimal: bool,
-) -> Shrunk {
-    let kept = run.applied.iter().filter(|applied| {
-        applied.took_effect && matches!(applied.origin, Origin::Written | Origin::Generated)
-    });
-    Shrunk {
-        faults_before,
-        faults: plan.items.iter().map(|item| item.listed(run)).collect(),
-        kept: kept
-            .map(|applied| ListedFault {
-                text: applied.text.clone(),
-                event: applied.event,
-            })
-            .collect(),
-        is_minimal,
     }
 }

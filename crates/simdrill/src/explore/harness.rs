@@ -3,27 +3,27 @@
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io, thread};
+use std::{env, io};
 
 use simdrill_support::write_atomically;
 
 use super::finding::Finding;
+use super::regressions::{FOLDER, Regressions, running_test, stem};
 use super::replay::Replay;
+use super::returned;
 use super::sweep::Sweep;
 use super::tally::SweepReport;
 use super::trial::Subject;
 use crate::report::{Failure, Page};
 use crate::sim::Sim;
-use crate::world::FailureKind;
 
 const SEED_VARIABLE: &str = "SIMDRILL_SEED";
-/// Relative to the package, which is a test's working directory.
-const REGRESSIONS: &str = "simdrill-regressions";
 
 /// Runs `test` on every seed, and panics with the lowest failing one, shrunk.
 ///
 /// It is short for `Sweep::new(seeds).assert(test)`; see [`Sweep::assert`]. The test runs several
-/// times for some seeds, on several threads, and what it returns in `Ok` is ignored.
+/// times for some seeds, on several threads. What it returns in `Ok` is ignored, but for a failure:
+/// `Ok(Err(..))` fails the seed, and a `bool` or a type with an error deeper inside is refused.
 ///
 /// ```
 /// simdrill::sweep(0..100, |sim| {
@@ -39,12 +39,13 @@ pub fn sweep<T>(seeds: Range<u64>, test: impl Fn(&mut Sim) -> Result<T, Failure>
 impl Sweep {
     /// Runs the sweep as a test, and panics unless it passes.
     ///
-    /// Failures that were saved for this test under `simdrill-regressions/` run first. With
-    /// `SIMDRILL_SEED` set, only that seed runs. A failure's files go to `target/simdrill/`.
+    /// Failures that were saved for this test under `simdrill-regressions/` run first, and each must
+    /// pass. `SIMDRILL_SEED` replaces the seeds by that one, and changes nothing else. A failure's
+    /// files go to `target/simdrill/`.
     #[track_caller]
     pub fn assert<T>(&self, test: impl Fn(&mut Sim) -> Result<T, Failure> + Sync) -> SweepReport {
         match self.run_as_test(Subject {
-            test: &|sim| test(sim).map(drop),
+            test: &|sim| returned::judge(test(sim)),
             runner: self.runner.as_deref(),
         }) {
             Ok(report) => report,
@@ -56,13 +57,12 @@ impl Sweep {
         let test = Test::current(self.name.as_deref());
         let mut sweep = self.clone().name(&test.name);
         let chosen_seed = chosen_seed()?;
-        match chosen_seed {
-            Some(seed) => {
-                (sweep.first, sweep.count, sweep.shard, sweep.expected) =
-                    (seed, 1, (0, 1), Vec::new())
-            }
-            None => test.run_regressions(subject)?,
+        if let Some(seed) = chosen_seed {
+            (sweep.first, sweep.count, sweep.shard) = (seed, 1, (0, 1));
         }
+        test.run_regressions(subject)?;
+        let narrowed =
+            chosen_seed.map(|seed| format!("ran only seed {seed}, since {SEED_VARIABLE} is set"));
         let report = sweep.run_subject(subject);
         match report.finding() {
             Some(finding) if report.causes().len() > 1 => {
@@ -70,17 +70,16 @@ impl Sweep {
             }
             Some(finding) => Err(test.saved(finding).to_string()),
             None if !report.is_pass() => Err(format!(
-                "{} proves too little to pass\n\n{report}",
-                test.name
+                "{} proves too little to pass\n\n{report}{}",
+                test.name,
+                narrowed.map_or_else(String::new, |text| format!("\n  it {text}"))
             )),
             None => {
                 if !report.inconclusive().is_empty() {
                     test.warn(&report.to_string());
                 }
-                if let Some(seed) = chosen_seed {
-                    test.warn(&format!(
-                        "ran only seed {seed}, since {SEED_VARIABLE} is set"
-                    ));
+                if let Some(text) = narrowed {
+                    test.warn(&text);
                 }
                 Ok(report)
             }
@@ -108,17 +107,11 @@ struct Test {
 
 impl Test {
     fn current(name: Option<&str>) -> Self {
-        // The test harness names each test's thread after it.
-        let thread = thread::current();
-        let test = thread.name().filter(|name| *name != "main");
-        let name = name.or(test).unwrap_or("sweep").to_owned();
-        let stem = name.replace("::", ".").replace(
-            |letter: char| !letter.is_alphanumeric() && letter != '.',
-            "_",
-        );
+        let test = running_test();
+        let name = name.or(test.as_deref()).unwrap_or("sweep").to_owned();
         Self {
+            stem: stem(&name),
             name,
-            stem,
             command: test.map_or_else(
                 || "cargo run".to_owned(),
                 |test| format!("cargo test {test}"),
@@ -133,45 +126,35 @@ impl Test {
     }
 
     fn run_regressions(&self, subject: Subject<'_>) -> Result<(), String> {
-        for path in self
-            .regressions()
-            .map_err(|error| format!("{REGRESSIONS}: {error}"))?
-        {
+        let found = Regressions::find(&self.stem).map_err(|error| format!("{FOLDER}: {error}"))?;
+        for path in &found.own {
             let replay =
-                Replay::load(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-            match replay.run_subject(subject).into_result() {
-                Err(failure) if failure.kind() != FailureKind::Inconclusive => {
-                    let name = path.file_name().unwrap_or_default();
-                    let failure = pictured(failure.titled(&self.name), &output_folder().join(name))
-                        .with_link("regression", &path.to_string_lossy());
-                    return Err(failure.with_link("reproduce", &self.command).to_string());
-                }
-                Err(doubt) => self.warn(&format!(
-                    "{} was inconclusive: {}",
-                    path.display(),
-                    doubt.message()
-                )),
-                Ok(_) => {}
+                Replay::load(path).map_err(|error| format!("{}: {error}", path.display()))?;
+            if let Err(failure) = replay.run_subject(subject).into_result() {
+                let name = path.file_name().unwrap_or_default();
+                let failure = pictured(failure.titled(&self.name), &output_folder().join(name))
+                    .with_link("regression", &path.to_string_lossy());
+                return Err(failure.with_link("reproduce", &self.command).to_string());
             }
         }
-        Ok(())
-    }
-
-    /// The files named `STEM-ANYTHING.replay`, sorted. A stem has no hyphen.
-    fn regressions(&self) -> io::Result<Vec<PathBuf>> {
-        if !Path::new(REGRESSIONS).try_exists()? {
-            return Ok(Vec::new());
+        if found.orphans.is_empty() {
+            return Ok(());
         }
-        let mut paths = fs::read_dir(REGRESSIONS)?
-            .map(|entry| Ok(entry?.path()))
-            .collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name.strip_suffix(".replay")
-                .is_some_and(|name| name.split('-').next() == Some(&self.stem))
-        });
-        paths.sort();
-        Ok(paths)
+        let files = found
+            .orphans
+            .iter()
+            .map(|path| format!("\n  {}", path.display()));
+        let text = format!(
+            "found no test or sweep with the name that begins these files, so nothing runs them:{}\n\
+             rename each for its test, as in {}-1.replay, or delete it",
+            String::from_iter(files),
+            self.stem
+        );
+        if !found.is_uncertain {
+            return Err(text);
+        }
+        self.warn(&text);
+        Ok(())
     }
 
     /// Writes a finding's files, and gives its failure with the closing lines that point to them.
@@ -179,7 +162,7 @@ impl Test {
         let seed = finding.failure().seed();
         let path = output_folder().join(format!("{}-{seed}.replay", self.stem));
         let keep = match finding.replay().save(&path) {
-            Ok(()) => format!("copy {} into {REGRESSIONS}/", path.display()),
+            Ok(()) => format!("copy {} into {FOLDER}/", path.display()),
             Err(error) => format!("could not write {}: {error}", path.display()),
         };
         pictured(finding.failure().clone(), &path)

@@ -4,8 +4,10 @@ mod determinism;
 mod finding;
 mod harness;
 mod plan;
+mod regressions;
 mod replay;
 mod replay_file;
+mod returned;
 mod shrink;
 #[cfg(feature = "proptest")]
 pub mod strategy;

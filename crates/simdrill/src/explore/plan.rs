@@ -2,7 +2,7 @@
 //!
 //! Replay files store these types: add variants only at the end, and never add or move a field.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,10 @@ use crate::fault::script::{Applied, Hit, Origin, Script};
 use crate::fault::spec::{Action, Harm, Kind, Moment, Spec};
 use crate::kernel::hash::mix;
 use crate::kernel::random::{Rng, below};
+use crate::kernel::request::Class;
 use crate::kernel::time::MILLISECOND;
-use crate::report::failure::ListedFault;
-use crate::trace::event::{Event, What};
+use crate::report::failure::{ListedFault, Shrunk};
+use crate::trace::event::What;
 
 /// A rate counts for more than other episodes, since it will become a list of messages.
 const RATE_WEIGHT: u64 = 3;
@@ -83,6 +84,57 @@ impl Plan {
             }
         }
         plan
+    }
+
+    /// This plan without the episodes that had no effect in `run`.
+    pub(super) fn effective_in(&self, run: &Outcome) -> Self {
+        self.keeping(|_, item| {
+            item.applied_in(run)
+                .is_none_or(|applied| applied.took_effect)
+        })
+    }
+
+    /// The positions of the items that met nothing in `run`.
+    pub(super) fn idle_in(&self, run: &Outcome) -> Vec<usize> {
+        let hits: BTreeSet<Place<'_>> = run.hits.iter().map(place).collect();
+        let is_idle = |&position: &usize| match &self.items[position] {
+            Item::Hit(hit) => !hits.contains(&place(hit)),
+            item => !item
+                .applied_in(run)
+                .is_some_and(|applied| applied.took_effect),
+        };
+        (0..self.items.len()).filter(is_idle).collect()
+    }
+
+    /// The items in words, and the faults that were kept as written, with their events in `run`.
+    pub(super) fn listing(&self, run: &Outcome, faults_before: usize, is_minimal: bool) -> Shrunk {
+        let kept = run.applied.iter().filter(|applied| {
+            applied.took_effect && matches!(applied.origin, Origin::Written | Origin::Generated)
+        });
+        let shown = |applied: &Applied| ListedFault {
+            text: applied.text.clone(),
+            event: applied.event,
+        };
+        let unshown = |text| ListedFault { text, event: None };
+        let events = events_by_place(run);
+        let faults = self
+            .items
+            .iter()
+            .map(|item| match (item, item.applied_in(run)) {
+                (_, Some(applied)) => shown(applied),
+                (Item::Hit(hit), _) => shown_hit(hit, &events),
+                (Item::Chaos(spec), _) => unshown(spec.to_string()),
+                (Item::Written(_), _) => {
+                    unshown("a fault that the test no longer injects".to_owned())
+                }
+            });
+        Shrunk {
+            // Stored files may hold a count that is too low.
+            faults_before: faults_before.max(self.items.len()),
+            faults: faults.collect(),
+            kept: kept.map(shown).collect(),
+            is_minimal,
+        }
     }
 
     /// How much of the plan comes from chaos.
@@ -186,30 +238,14 @@ impl Item {
         }
     }
 
-    pub(super) fn applied_in<'a>(&self, run: &'a Outcome) -> Option<&'a Applied> {
-        run.applied.iter().find(|applied| match self {
-            Item::Chaos(spec) => applied.origin == Origin::Chaos && applied.spec == *spec,
-            Item::Written(id) => applied.id == *id,
-            Item::Hit(_) => false,
-        })
-    }
-
-    /// This item in words, with the event that shows it in `run`.
-    pub(super) fn listed(&self, run: &Outcome) -> ListedFault {
-        match (self, self.applied_in(run)) {
-            (_, Some(applied)) => ListedFault {
-                text: applied.text.clone(),
-                event: applied.event,
-            },
-            (Item::Hit(hit), _) => shown_hit(hit, run),
-            (Item::Chaos(spec), _) => ListedFault {
-                text: spec.to_string(),
-                event: None,
-            },
-            (Item::Written(_), _) => ListedFault {
-                text: "a fault that the test no longer injects".to_owned(),
-                event: None,
-            },
+    fn applied_in<'a>(&self, run: &'a Outcome) -> Option<&'a Applied> {
+        let mut all = run.applied.iter();
+        match self {
+            Item::Chaos(spec) => {
+                all.find(|applied| applied.origin == Origin::Chaos && applied.spec == *spec)
+            }
+            Item::Written(id) => all.find(|applied| applied.id == *id),
+            Item::Hit(_) => None,
         }
     }
 }
@@ -245,41 +281,58 @@ fn without_rate(spec: &Spec) -> Option<Spec> {
     })
 }
 
-fn shown_hit(hit: &Hit, run: &Outcome) -> ListedFault {
-    let is_from = |event: &Event, name: &str| {
-        event
-            .node
-            .is_some_and(|node| run.names[node as usize] == name)
+/// What a hit falls on: a message by its link and number, or a visit by its node, label and number.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Place<'a> {
+    Message(&'a str, &'a str, u64),
+    Visit(&'a str, &'a str, u64),
+}
+
+/// The first event at each place, and the class of a message. Events do not number visits.
+type Events<'a> = BTreeMap<Place<'a>, (u64, Option<Class>)>;
+
+fn place(hit: &Hit) -> Place<'_> {
+    match hit {
+        Hit::Message {
+            from, to, number, ..
+        } => Place::Message(from, to, *number),
+        Hit::Buggify {
+            node,
+            label,
+            number,
+        } => Place::Visit(node, label, *number),
+    }
+}
+
+fn events_by_place(run: &Outcome) -> Events<'_> {
+    let name = |node: u32| run.names[node as usize].as_str();
+    let mut events = Events::new();
+    for event in &run.events {
+        let (place, class) = match (event.node, &event.what) {
+            (Some(from), What::Message(sent)) => (
+                Place::Message(name(from), name(sent.to), sent.number),
+                Some(sent.class),
+            ),
+            (Some(node), What::Buggify(label)) => (Place::Visit(name(node), label, 0), None),
+            _ => continue,
+        };
+        events.entry(place).or_insert((event.id, class));
+    }
+    events
+}
+
+fn shown_hit(hit: &Hit, events: &Events<'_>) -> ListedFault {
+    let found = match place(hit) {
+        Place::Visit(node, label, _) => events.get(&Place::Visit(node, label, 0)).copied(),
+        message => events.get(&message).copied(),
     };
     let mut hit = hit.clone();
-    let event = run
-        .events
-        .iter()
-        .find(|event| match (&mut hit, &event.what) {
-            (
-                Hit::Message {
-                    from,
-                    to,
-                    number,
-                    class,
-                    ..
-                },
-                What::Message(sent),
-            ) => {
-                let is_match = sent.number == *number
-                    && is_from(event, from)
-                    && run.names[sent.to as usize] == *to;
-                // With other faults gone, that number on the link may be another kind of message.
-                *class = if is_match { sent.class } else { *class };
-                is_match
-            }
-            (Hit::Buggify { node, label, .. }, What::Buggify(taken)) => {
-                is_from(event, node) && taken == label
-            }
-            _ => false,
-        });
+    // With other faults gone, that number on the link may be another kind of message.
+    if let (Hit::Message { class, .. }, Some((_, Some(sent)))) = (&mut hit, found) {
+        *class = sent;
+    }
     ListedFault {
         text: hit.to_string(),
-        event: event.map(|event| event.id),
+        event: found.map(|(id, _)| id),
     }
 }

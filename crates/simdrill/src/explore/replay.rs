@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::finding::listing;
 use super::plan::{Item, Plan};
-use super::trial::{Detail, SeedRunner, Subject};
-use crate::fault::script::Hit;
+use super::trial::{Detail, Outcome, SeedRunner, Subject};
+use super::{determinism, returned};
+use crate::fault::script::{Hit, Script};
+use crate::kernel::MODEL_VERSION;
 use crate::report::{Failure, Report};
 use crate::sim::Sim;
 use crate::trace::Digest;
@@ -31,7 +32,13 @@ use crate::world::problem::Problem;
 /// assert!(replay.without(0).run(test).into_result().is_ok());
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Replay(pub(super) Stored);
+pub struct Replay {
+    pub(super) stored: Stored,
+    /// The model version under which the digest was taken.
+    pub(super) model: u32,
+    /// With a fault taken out, those that followed from it may rightly meet nothing.
+    lacks_fault: bool,
+}
 
 /// The body of a replay file in format 1. A new field needs a new format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,16 +58,17 @@ pub(super) struct Stored {
 #[derive(Clone, Debug)]
 pub struct Replayed {
     result: Result<Report, Failure>,
-    is_exact: bool,
+    change: Option<&'static str>,
 }
 
 impl Replay {
     /// Runs `test` with the saved seed and faults, and records it.
     ///
-    /// A saved fault on a node that the test no longer has fails the run as misuse.
+    /// A run that does not fail is inconclusive if a saved fault met nothing, and a misuse if one
+    /// names a node that the test no longer has.
     pub fn run<T>(&self, test: impl Fn(&mut Sim) -> Result<T, Failure> + Sync) -> Replayed {
         self.run_subject(Subject {
-            test: &|sim| test(sim).map(drop),
+            test: &|sim| returned::judge(test(sim)),
             runner: None,
         })
     }
@@ -72,24 +80,24 @@ impl Replay {
         test: impl Fn(&mut Sim) -> Result<T, Failure> + Sync,
     ) -> Replayed {
         self.run_subject(Subject {
-            test: &|sim| test(sim).map(drop),
+            test: &|sim| returned::judge(test(sim)),
             runner: Some(runner),
         })
     }
 
     /// The seed of the run that was saved.
     pub fn seed(&self) -> u64 {
-        self.0.seed
+        self.stored.seed
     }
 
     /// The digest of the run that was saved.
     pub fn digest(&self) -> Digest {
-        Digest(self.0.digest)
+        Digest(self.stored.digest)
     }
 
     /// The faults that shrinking left, in words.
     pub fn faults(&self) -> &[String] {
-        &self.0.faults
+        &self.stored.faults
     }
 
     /// This replay without one of its [`faults`](Self::faults), to see whether that one matters.
@@ -98,57 +106,87 @@ impl Replay {
     #[must_use]
     #[track_caller]
     pub fn without(&self, position: usize) -> Replay {
-        let mut stored = self.0.clone();
-        stored.faults.remove(position);
-        stored.plan = stored.plan.map(|plan| plan.without(position..position + 1));
-        Replay(stored)
+        let mut replay = self.clone();
+        let Stored { faults, plan, .. } = &mut replay.stored;
+        faults.remove(position);
+        *plan = plan.take().map(|plan| plan.without(position..position + 1));
+        replay.lacks_fault = true;
+        replay
     }
 
     /// Stores text with the replay, such as the scenario that it needs.
     #[must_use]
     pub fn with_attachment(mut self, text: &str) -> Replay {
-        text.clone_into(&mut self.0.attachment);
+        text.clone_into(&mut self.stored.attachment);
         self
     }
 
     /// The attached text. It is empty for a failure saved by a Rust test.
     pub fn attachment(&self) -> &str {
-        &self.0.attachment
+        &self.stored.attachment
+    }
+
+    pub(super) fn new(stored: Stored) -> Self {
+        Self {
+            stored,
+            model: MODEL_VERSION,
+            lacks_fault: false,
+        }
     }
 
     pub(super) fn run_subject(&self, subject: Subject<'_>) -> Replayed {
-        let Stored {
-            seed,
-            digest,
-            plan,
-            faults_before,
-            is_minimal,
-            ..
-        } = &self.0;
-        let mut outcome = subject.run(
-            *seed,
-            plan.as_ref().map(Plan::script).unwrap_or_default(),
-            Detail::Timeline,
+        let Stored { seed, plan, .. } = &self.stored;
+        let script = plan.as_ref().map(Plan::script).unwrap_or_default();
+        let mut outcome = subject.run(*seed, script, Detail::Timeline);
+        let change = (outcome.summary.digest != self.stored.digest).then_some(
+            if self.model < MODEL_VERSION {
+                "an earlier simdrill saved this, so its digest cannot be compared"
+            } else {
+                "the code has changed since this was saved"
+            },
         );
-        let is_exact = outcome.summary.digest == *digest;
-        if let Some(plan) = plan.as_ref().filter(|_| outcome.failure().is_none()) {
-            outcome.problem = stray_hit(plan, &outcome.names).or(outcome.problem);
-        }
-        let shrunk = plan
-            .as_ref()
-            .map(|plan| listing(plan, &outcome, *faults_before as usize, *is_minimal));
-        let result = match outcome.problem.take() {
-            None => Ok(outcome.into_report()),
-            Some(problem) => {
-                let mut failure = Failure::new(outcome.into_report(), problem);
-                failure.0.shrunk = shrunk;
-                failure.0.standing = (!is_exact).then(|| {
-                    "the code has changed since this was saved; its faults still apply".to_owned()
-                });
-                Err(failure)
+        match plan {
+            _ if outcome.failure().is_some() => {}
+            Some(plan) => {
+                let idle = change.and_then(|_| self.idle_faults(plan, &outcome));
+                outcome.problem = stray_hit(plan, &outcome.names).or(idle).or(outcome.problem);
             }
+            // What was saved may be that the seed's runs differ, which one run cannot show.
+            None => {
+                let run = |_| subject.run(*seed, Script::default(), Detail::Digest);
+                let mut others = (0..determinism::ATTEMPTS_MAX).map(run);
+                if let Some(other) = others.find(|other| !other.is_same_run(&outcome)) {
+                    let problem = determinism::mismatch(&outcome, &other);
+                    let result = Err(determinism::explain(subject, *seed, problem));
+                    return Replayed { result, change };
+                }
+            }
+        }
+        let Some(problem) = outcome.problem.take() else {
+            let result = Ok(outcome.into_report());
+            return Replayed { result, change };
         };
-        Replayed { result, is_exact }
+        let (before, is_minimal) = (self.stored.faults_before as usize, self.stored.is_minimal);
+        let shrunk = (plan.as_ref()).map(|plan| plan.listing(&outcome, before, is_minimal));
+        let mut failure = Failure::new(outcome.into_report(), problem);
+        (failure.0.shrunk, failure.0.standing) = (shrunk, change.map(str::to_owned));
+        let result = Err(failure);
+        Replayed { result, change }
+    }
+
+    /// A minimal failure needed every one of its faults, so a run that escapes one shows nothing.
+    /// Of a failure that was not shrunk so far, it is only known that it needed some.
+    fn idle_faults(&self, plan: &Plan, run: &Outcome) -> Option<Problem> {
+        let idle = plan.idle_in(run);
+        let first = &self.stored.faults[*idle.first()?];
+        if self.lacks_fault || !self.stored.is_minimal && idle.len() < plan.items.len() {
+            return None;
+        }
+        let message = format!(
+            "the saved fault `{first}` no longer meets anything, so this replay shows nothing\n\
+             record it again, by sweeping with the bug put back, or delete it"
+        );
+        Some(Problem::new(FailureKind::Inconclusive, "", message))
     }
 }
 
@@ -168,9 +206,14 @@ fn stray_hit(plan: &Plan, names: &[String]) -> Option<Problem> {
 }
 
 impl Replayed {
-    /// Whether this run has the saved digest. If not, the code has changed; the faults still applied.
+    /// Whether this run has the saved digest.
     pub fn is_exact(&self) -> bool {
-        self.is_exact
+        self.change.is_none()
+    }
+
+    /// Why the digest is not the saved one, in words, if it is not.
+    pub fn change(&self) -> Option<&'static str> {
+        self.change
     }
 
     /// How the run ended.

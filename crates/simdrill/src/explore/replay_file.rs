@@ -63,10 +63,8 @@ impl Replay {
 
     /// Writes a replay file, and its folder if need be. A reader sees the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), ReplayError> {
-        let body = postcard::to_allocvec(&self.0).expect("plain data encodes");
-        let versions = [FORMAT_VERSION, MODEL_VERSION]
-            .map(u32::to_le_bytes)
-            .concat();
+        let body = postcard::to_allocvec(&self.stored).expect("plain data encodes");
+        let versions = [FORMAT_VERSION, self.model].map(u32::to_le_bytes).concat();
         let check = [body.len() as u64, of_bytes(&body)]
             .map(u64::to_le_bytes)
             .concat();
@@ -106,10 +104,9 @@ fn decode(bytes: &[u8]) -> Result<Replay, ReplayError> {
     }
     let is_intact = is_whole && rest.len() as u64 == length && format > 0 && model > 0;
     let stored = is_intact.then(|| postcard::from_bytes(rest).ok()).flatten();
-    stored
-        .filter(is_sound)
-        .map(Replay)
-        .ok_or(ReplayError::Altered)
+    let mut replay = Replay::new(stored.filter(is_sound).ok_or(ReplayError::Altered)?);
+    replay.model = model;
+    Ok(replay)
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], ReplayError> {

@@ -23,13 +23,21 @@ const FAULTS_READABLE_MAX: usize = 3;
 const MOVES_MAX: u64 = 512;
 const MOVE_EVENTS_MAX: u64 = 500_000;
 
-/// The smallest plan found, and whether no single fault can be taken from it.
+/// What shrinking came to.
+pub(super) struct Smallest {
+    pub(super) plan: Plan,
+    /// The seed's own faults, counted as the plan's are. It is never fewer.
+    pub(super) faults_before: usize,
+    /// Whether no single fault can be taken from the plan.
+    pub(super) is_minimal: bool,
+}
+
 pub(super) fn shrink(
     subject: Subject<'_>,
     original: &Outcome,
     signature: &Signature,
     runs: u64,
-) -> (Plan, bool) {
+) -> Smallest {
     let seed = original.summary.seed;
     let mut shrinker = Shrinker {
         subject,
@@ -40,29 +48,40 @@ pub(super) fn shrink(
         is_spent: false,
     };
     let all = Plan::of_episodes(original);
-    let effective = all.keeping(|_, item| {
-        item.applied_in(original)
-            .is_some_and(|applied| applied.took_effect)
-    });
-    let episodes = if effective != all && shrinker.fails(&effective) {
-        effective
-    } else {
-        all
-    };
+    let episodes = shrinker.without_idle(all.clone(), original);
+    let episodes_before = episodes.items.len();
     let episodes = shrinker.minimise(episodes);
     let episodes = shrinker.restage(episodes);
 
     let listed = episodes.with_hits_listed(&subject.run(seed, episodes.script(), Detail::Faults));
-    // This run is outside the budget, so that even an unfinished shrink names single messages.
-    if !shrinker.is_same_failure(&subject.run(seed, listed.script(), Detail::Digest)) {
-        return (episodes, false);
+    if !shrinker.confirms(&listed) {
+        return Smallest {
+            plan: episodes,
+            faults_before: episodes_before,
+            is_minimal: false,
+        };
     }
-    let plan = shrinker.minimise(listed.clone());
-    let is_minimal = !shrinker.is_spent;
+    let mut plan = shrinker.minimise(listed.clone());
+    let mut is_minimal = !shrinker.is_spent;
     let single = shrinker.single_cause(&listed, &plan);
-    match single.or_else(|| shrinker.moved_cause(&plan)) {
-        Some(single) => (single, true),
-        None => (plan, is_minimal),
+    if let Some(single) = single.or_else(|| shrinker.moved_cause(&plan)) {
+        (plan, is_minimal) = (single, true);
+    }
+
+    // With episodes gone, a rate can hit more messages than it did in the seed's own run.
+    let own = all.with_hits_listed(original);
+    let mut faults_before = own.effective_in(original).items.len();
+    if plan.items.len() > faults_before {
+        let own = shrinker.without_idle(own, original);
+        faults_before = own.items.len();
+        if plan.items.len() > faults_before && shrinker.confirms(&own) {
+            (plan, is_minimal) = (shrinker.minimise(own), !shrinker.is_spent);
+        }
+    }
+    Smallest {
+        plan,
+        faults_before,
+        is_minimal,
     }
 }
 
@@ -76,6 +95,16 @@ struct Shrinker<'a> {
 }
 
 impl Shrinker<'_> {
+    /// The plan without the episodes that had no effect in `run`, if it still fails.
+    fn without_idle(&self, plan: Plan, run: &Outcome) -> Plan {
+        let effective = plan.effective_in(run);
+        if effective != plan && self.confirms(&effective) {
+            effective
+        } else {
+            plan
+        }
+    }
+
     /// Removes ever smaller stretches, until a whole pass removes no single item.
     fn minimise(&mut self, mut plan: Plan) -> Plan {
         let mut stretch = plan.items.len();
@@ -165,6 +194,11 @@ impl Shrinker<'_> {
         self.runs -= 1;
         self.events = self.events.saturating_sub(outcome.summary.events);
         self.is_same_failure(&outcome)
+    }
+
+    /// A run outside the budget, so that even an unfinished shrink names single messages.
+    fn confirms(&self, plan: &Plan) -> bool {
+        self.is_same_failure(&self.subject.run(self.seed, plan.script(), Detail::Digest))
     }
 
     fn is_same_failure(&self, outcome: &Outcome) -> bool {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use super::finding::Finding;
 use super::tally::SweepReport;
 use super::trial::{Detail, Outcome, SeedRunner, Subject};
-use super::{determinism, shrink};
+use super::{determinism, returned, shrink};
 use crate::fault::script::Script;
 use crate::report::Failure;
 use crate::sim::Sim;
@@ -109,7 +109,7 @@ impl Sweep {
         self
     }
 
-    /// Does not pass unless some seed reaches this [`sometimes`](crate::Node::sometimes) label.
+    /// Does not pass unless a conclusive seed reaches this [`sometimes`](crate::Node::sometimes) label.
     pub fn expect(mut self, label: &str) -> Self {
         self.expected.push(label.to_owned());
         self
@@ -150,7 +150,7 @@ impl Sweep {
     #[must_use = "a failure is only in the report; `assert` panics on one"]
     pub fn run<T>(&self, test: impl Fn(&mut Sim) -> Result<T, Failure> + Sync) -> SweepReport {
         self.run_subject(Subject {
-            test: &|sim| test(sim).map(drop),
+            test: &|sim| returned::judge(test(sim)),
             runner: self.runner.as_deref(),
         })
     }

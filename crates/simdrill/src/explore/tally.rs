@@ -40,12 +40,8 @@ impl SweepReport {
 
     /// Why the sweep proves too little to pass, even if nothing failed.
     pub fn shortfalls(&self) -> Vec<String> {
-        let mut shortfalls = Vec::new();
-        if self.seeds() == 0 {
-            shortfalls.push("no seed was run".to_owned());
-        } else if self.passed == 0 {
-            shortfalls.push("no seed passed".to_owned());
-        }
+        let inconclusive = self.inconclusive.len() as u64;
+        let mut shortfalls = Vec::from_iter(Self::shortfall_of(self.seeds(), inconclusive));
         if self.was_stopped {
             shortfalls.push("the sweep was stopped before its end".to_owned());
         }
@@ -56,6 +52,25 @@ impl SweepReport {
         shortfalls
             .extend(missing.map(|label| format!("the expected label {label:?} was never reached")));
         shortfalls
+    }
+
+    /// Why so many seeds prove too little, if they do: at least half must be conclusive.
+    ///
+    /// It is for judging the sum of several shards.
+    pub fn shortfall_of(seeds: u64, inconclusive: u64) -> Option<String> {
+        let conclusive = seeds.saturating_sub(inconclusive);
+        let advice = "make the faults meet the work: end chaos (`until`) before the work does, \
+                      move or widen a fault that misses, or give the run more to do";
+        match conclusive {
+            _ if seeds == 0 => Some("no seed was run".to_owned()),
+            _ if conclusive >= inconclusive => None,
+            0 => Some(format!("no seed passed; {advice}")),
+            _ => Some(format!(
+                "only {} of {} came to a verdict, and a pass needs half; {advice}",
+                grouped(conclusive),
+                counted(seeds, "seed")
+            )),
+        }
     }
 
     /// How many seeds ran.
@@ -85,7 +100,7 @@ impl SweepReport {
         causes
     }
 
-    /// Each [`sometimes`](crate::Node::sometimes) label that was reached, and in how many seeds.
+    /// Each [`sometimes`](crate::Node::sometimes) label that was reached, and in how many conclusive seeds.
     pub fn labels(&self) -> &BTreeMap<String, u64> {
         &self.labels
     }
@@ -115,11 +130,16 @@ impl SweepReport {
 
     pub(super) fn add(&mut self, outcome: Outcome) {
         let seed = outcome.summary.seed;
-        outcome
-            .summary
-            .labels
-            .into_keys()
-            .for_each(|label| *self.labels.entry(label).or_default() += 1);
+        // A seed that proves nothing cannot vouch for a label either.
+        if !outcome
+            .problem
+            .as_ref()
+            .is_some_and(Problem::is_inconclusive)
+        {
+            for label in outcome.summary.labels.into_keys() {
+                *self.labels.entry(label).or_default() += 1;
+            }
+        }
         let Some(problem) = outcome.problem else {
             return self.passed += 1;
         };

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::script::{Applied, Hit, Script};
 use crate::kernel::unwind;
+use crate::report::Report;
 use crate::report::summary::Summary;
-use crate::report::{Failure, Report};
 use crate::sim::Sim;
 use crate::trace::event::Event;
 use crate::trace::{Recording, Timeline};
@@ -34,7 +34,7 @@ pub trait SeedRunner: Send + Sync {
 /// A test, and where it runs.
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
-    pub(super) test: &'a (dyn Fn(&mut Sim) -> Result<(), Failure> + Sync),
+    pub(super) test: &'a (dyn Fn(&mut Sim) -> Result<(), Problem> + Sync),
     pub(super) runner: Option<&'a dyn SeedRunner>,
 }
 
@@ -102,10 +102,7 @@ impl Subject<'_> {
         // The simulation's own failure counts even if the test swallowed it.
         let problem = match (sim.judge(), returned) {
             (Some(own), _) if !own.is_inconclusive() => Some(own),
-            (_, Err(failure)) => Some(Problem {
-                node: None,
-                ..failure.0.problem
-            }),
+            (_, Err(problem)) => Some(problem),
             (own, Ok(())) => own,
         };
         let Report { summary, timeline } = sim.report(is_recorded);

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+use simdrill::Sweep;
+
 use crate::fixture::{assert_contains, counter};
 
 const NAME: &str = "harness::a_failure_can_be_read_reproduced_and_kept";
@@ -29,6 +31,13 @@ fn user_test(name: &str, folder: &Path, role: &str, seed: &str) -> (bool, String
 #[test]
 fn a_failure_can_be_read_reproduced_and_kept() {
     if let Ok(role) = env::var(ROLE) {
+        if role == "silent" {
+            return simdrill::sweep(0..1, |sim| {
+                sim.node("server", async |_| {});
+                sim.client("client", async |_| {});
+                sim.run()
+            });
+        }
         let seeds = if role == "lucky" { 0..1 } else { 0..1_000 };
         return simdrill::sweep(seeds, |sim| counter(sim, role == "fixed"));
     }
@@ -88,7 +97,18 @@ fn a_failure_can_be_read_reproduced_and_kept() {
         &run("lucky", "").1,
         &["failed at seed 1", "regression: simdrill-regressions"],
     );
+    assert_contains(&run("lucky", "0").1, &["regression: simdrill-regressions"]);
     assert!(run("fixed", "").0);
+    let (passed, text) = run("silent", "");
+    assert!(!passed);
+    assert_contains(
+        &text,
+        &[
+            "was inconclusive",
+            "record it again",
+            "regression: simdrill-",
+        ],
+    );
     fs::write(&kept, "damaged").unwrap();
     assert_contains(&run("fixed", "").1, &["not a simdrill replay file"]);
 }
@@ -97,8 +117,8 @@ fn a_failure_can_be_read_reproduced_and_kept() {
 fn a_sweep_that_passes_still_shows_its_inconclusive_seeds() {
     const NAME: &str = "harness::a_sweep_that_passes_still_shows_its_inconclusive_seeds";
     if env::var(ROLE).is_ok() {
-        return simdrill::sweep(0..3, |sim| {
-            if sim.seed() > 0 {
+        return simdrill::sweep(0..4, |sim| {
+            if sim.seed() > 1 {
                 sim.inject(simdrill::Fault::crash("@nobody"));
             }
             counter(sim, true)
@@ -107,5 +127,62 @@ fn a_sweep_that_passes_still_shows_its_inconclusive_seeds() {
     let folder = tempfile::tempdir().unwrap();
     let (passed, text) = user_test(NAME, folder.path(), "doubtful", "");
     assert!(passed);
-    assert_contains(&text, &["inconclusive seeds: 1, 2", "crash @nobody"]);
+    assert_contains(&text, &["inconclusive seeds: 2, 3", "crash @nobody"]);
+}
+
+#[test]
+fn a_chosen_seed_must_still_reach_the_expected_labels() {
+    const NAME: &str = "harness::a_chosen_seed_must_still_reach_the_expected_labels";
+    if env::var(ROLE).is_ok() {
+        Sweep::new(0..3)
+            .expect("never")
+            .assert(|sim| counter(sim, true));
+        return;
+    }
+    let (passed, text) = user_test(NAME, tempfile::tempdir().unwrap().path(), "any", "1");
+    assert!(!passed);
+    assert_contains(
+        &text,
+        &["\"never\" was never reached", "since SIMDRILL_SEED is set"],
+    );
+}
+
+#[test]
+fn a_regression_that_no_test_of_the_package_claims_fails_the_sweep() {
+    const NAME: &str = "harness::a_regression_that_no_test_of_the_package_claims_fails_the_sweep";
+    if env::var(ROLE).is_ok() {
+        return simdrill::sweep(0..1, |sim| counter(sim, true));
+    }
+    let report = Sweep::new(0..9).run(|sim| counter(sim, false));
+    let with = |file: &str, source: &str| {
+        let package = tempfile::tempdir().unwrap();
+        let path = package.path().join("simdrill-regressions").join(file);
+        report.finding().unwrap().replay().save(path).unwrap();
+        fs::write(package.path().join("simdrill-regressions/README"), "").unwrap();
+        fs::write(package.path().join("other.rs"), source).unwrap();
+        user_test(NAME, package.path(), "any", "")
+    };
+    let sibling = "a_failure_can_be_read_reproduced_and_kept";
+    for (file, source) in [
+        ("renamed-1.replay", "fn new_name() {}"),
+        ("old/renamed-1.replay.txt", "// fn renamed() {}"),
+        (
+            &format!("moved.{sibling}-1.replay"),
+            &*format!("fn {sibling}() {{}}"),
+        ),
+    ] {
+        let (passed, text) = with(file, source);
+        assert!(!passed, "{file}");
+        assert_contains(&text, &[file, "nothing runs them"]);
+    }
+    for (file, source) in [
+        (&*format!("harness.{sibling}-1.replay"), ""),
+        ("tests.elsewhere-1.replay", "fn elsewhere() {}"),
+        ("five_nodes-1.replay", "sweep.name(\"five nodes\")"),
+    ] {
+        let (passed, text) = with(file, source);
+        assert!(passed && !text.contains(file), "{text}");
+    }
+    let (passed, text) = with("size_5-1.replay", "sweep.name(&name)");
+    assert!(passed && text.contains("size_5-1.replay"), "{text}");
 }

@@ -159,3 +159,27 @@ fn a_shrink_that_runs_out_of_budget_says_so() {
     assert!(!found.is_minimal());
     assert_contains(&found.failure().to_string(), &["the budget ran out"]);
 }
+
+#[test]
+fn shrinking_never_ends_with_more_faults_than_it_began_with() {
+    // The crash only cuts the run short. Without it the rate hits many more messages.
+    let test = |sim: &mut Sim| {
+        sim.network().set_unreliable(0.5);
+        sim.inject(Fault::crash("a").at(ms(100)).lasting(secs(9)).shrinkable());
+        let arrivals = receiver(sim, "b");
+        sim.node("a", async |node| {
+            for value in 0..200 {
+                node.send("b", &Note(value));
+                node.sleep(ms(10)).await;
+            }
+        });
+        sim.run_for(secs(3))?;
+        assert_eq!(arrivals.all().len(), 200);
+        Ok(())
+    };
+    for runs in [0, 1, 2] {
+        let report = Sweep::new(0..1).shrink_runs(runs).run(test);
+        let found = report.finding().unwrap();
+        assert!(found.faults_after() <= found.faults_before() && found.faults_before() <= 12);
+    }
+}

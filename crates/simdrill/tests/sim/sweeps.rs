@@ -104,6 +104,55 @@ fn a_test_cannot_pass_by_swallowing_its_failure_or_by_never_running() {
 }
 
 #[test]
+fn a_sweep_passes_only_if_half_of_its_seeds_are_conclusive() {
+    let sweep = |conclusive: u64| {
+        Sweep::new(0..10).run(|sim| {
+            if sim.seed() >= conclusive {
+                sim.inject(Fault::crash("@nobody"));
+            }
+            counter(sim, true)
+        })
+    };
+    assert!(sweep(5).is_pass());
+    assert!(!sweep(4).is_pass());
+    assert_contains(&sweep(4).to_string(), &["only 4 of 10 seeds", "`until`"]);
+}
+
+#[test]
+fn an_inconclusive_seed_does_not_vouch_for_an_expected_label() {
+    let report = Sweep::new(0..4).expect("rare").run(|sim| {
+        if sim.seed() == 0 {
+            sim.client("lucky", async |node| node.sometimes("rare"));
+            sim.check("hard", || simdrill::Verdict::Unknown("gave up".to_owned()));
+        }
+        counter(sim, true)
+    });
+    assert_contains(&report.shortfalls()[0], &["\"rare\" was never reached"]);
+}
+
+#[test]
+fn an_error_inside_ok_is_no_pass_and_any_other_value_is_ignored() {
+    fn kind<T>(value: fn() -> T) -> Option<FailureKind> {
+        let report = Sweep::new(0..1).run(|sim| counter(sim, true).map(|_| value()));
+        report.finding().map(|finding| finding.failure().kind())
+    }
+    struct Opaque;
+    type Checked = Result<(u8, u8), std::fmt::Error>;
+    let (failed, refused) = (Some(FailureKind::Check), Some(FailureKind::Misuse));
+    assert_eq!(kind::<Checked>(|| Err(std::fmt::Error)), failed);
+    assert_eq!(kind::<Result<String, ()>>(|| Err(())), failed);
+    assert_eq!(
+        kind::<Result<Checked, ()>>(|| Ok(Err(std::fmt::Error))),
+        refused
+    );
+    assert_eq!(kind(|| vec![Ok(1), Err(2)]), refused);
+    assert_eq!(kind(|| (1, Some(std::fmt::Error))), refused);
+    assert_eq!(kind(|| false), refused);
+    assert_eq!(kind::<Checked>(|| Ok((1, 2))), None);
+    assert_eq!(kind(|| (Opaque, Some("Err"))), None);
+}
+
+#[test]
 fn a_stopped_sweep_reports_what_was_done_and_does_not_pass() {
     let flag = Arc::new(AtomicBool::new(false));
     let stop = flag.clone();
