@@ -64,7 +64,7 @@ pub(crate) fn load(path: &Path, registry: &Registry) -> Result<(Replay, Scenario
         return Err(Error::at(path, cause));
     };
     let scenario = Source::new(attachment.file, attachment.scenario)
-        .and_then(|source| registry.read(source))
+        .and_then(|source| registry.read_saved(source))
         .map_err(|error| {
             Error::at(
                 path,

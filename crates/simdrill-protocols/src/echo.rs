@@ -69,7 +69,7 @@ impl Default for Config {
 }
 
 impl Mesh {
-    /// Adds each node to `sim`, with the peers that it calls.
+    /// Adds each node to `sim`, with the peers that it calls. A run with no answer is inconclusive.
     pub fn start<'a>(
         sim: &mut Sim,
         config: Config,
@@ -102,6 +102,13 @@ impl Mesh {
                 "the messages in flight passed the limit of {} MiB",
                 config.in_flight_bytes_max >> 20
             )),
+        });
+        let links = mesh.links.clone();
+        sim.check("answered", move || {
+            match links.iter().any(|link| link.ok() > 0) {
+                true => Verdict::Holds,
+                false => Verdict::Unknown("no call was answered".to_owned()),
+            }
         });
         mesh
     }
@@ -230,7 +237,9 @@ mod tests {
         let mesh = Mesh::start(&mut sim, config, [("a", &peers[..]), ("b", &[])]);
         sim.inject(Fault::hold());
         sim.run_until(|| mesh.is_finished()).unwrap();
-        assert_eq!(sim.finish().unwrap_err().kind(), FailureKind::Inconclusive);
+        let doubt = sim.finish().unwrap_err();
+        assert_eq!(doubt.kind(), FailureKind::Inconclusive);
+        assert!(doubt.message().contains("in flight"), "{doubt}");
         assert_eq!(sim.network().counters().in_flight(), 51);
     }
 }

@@ -1,5 +1,6 @@
 //! Scenario and drill files, and the registry of workloads that scenarios can name.
 
+mod cast;
 pub mod drill;
 pub mod file;
 mod registry;
@@ -9,6 +10,7 @@ mod tables;
 mod workload;
 mod workloads;
 
+pub use cast::Cast;
 pub use registry::Registry;
 pub use scenario::{STARTER, Scenario};
-pub use workload::{Cast, Setup, Workload};
+pub use workload::{Setup, Workload};

@@ -38,7 +38,14 @@ impl Registry {
     /// Reads a scenario and checks all that can be checked without running it.
     pub fn read(&self, source: Source) -> Result<Scenario, FileError> {
         let kind = scenario::kind(&source, self.entries.keys().copied())?;
-        (self.entries[kind].read)(source)
+        (self.entries[kind].read)(source, false)
+    }
+
+    /// Reads the scenario inside a replay file. Nobody can edit that one, so a fault in it that can
+    /// never act is left out instead of refused.
+    pub fn read_saved(&self, source: Source) -> Result<Scenario, FileError> {
+        let kind = scenario::kind(&source, self.entries.keys().copied())?;
+        (self.entries[kind].read)(source, true)
     }
 
     /// The JSON Schema of a scenario file with any of these workloads.
@@ -67,7 +74,7 @@ impl fmt::Debug for Registry {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
-    read: fn(Source) -> Result<Scenario, FileError>,
+    read: fn(Source, bool) -> Result<Scenario, FileError>,
     /// Those of its settings and of its top-level tables.
     pub(crate) schemas: fn(&mut SchemaGenerator) -> [Schema; 2],
 }

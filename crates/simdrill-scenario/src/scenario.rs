@@ -15,7 +15,7 @@ use simdrill::{Chaos, Failure, Report, Sim};
 use crate::file::values::{Seed, Time};
 use crate::file::{FileError, Located, Parts, Problem, Source};
 use crate::tables::{ChaosTable, Conditions, FaultTable, NetworkTable};
-use crate::{Setup, Workload};
+use crate::workload::{Setup, Workload};
 
 /// A commented scenario to start from.
 pub const STARTER: &str = include_str!("starter.toml");
@@ -161,12 +161,12 @@ pub(crate) fn kind(
     found.ok_or_else(|| source.error(kind.blame(Problem::unknown("workload", kind, known))))
 }
 
-pub(crate) fn read<W: Workload>(source: Source) -> Result<Scenario, FileError> {
+pub(crate) fn read<W: Workload>(source: Source, is_saved: bool) -> Result<Scenario, FileError> {
     let Parts(file, tables) = source.read::<Parts<ScenarioFile, W::Tables>>()?;
     let table = source.read_key::<Located<Parts<Kind, W::Settings>>>("workload")?;
     let table = table.expect("the table was found when its kind was read");
     let (header, Parts(_, settings)) = (table.with(()), table.into_inner());
-    let plan = Plan::<W>::new(&file, settings, tables);
+    let plan = Plan::<W>::new(&file, settings, tables, is_saved);
     let (plan, warnings) = plan.map_err(|problem| source.error(header.blame(problem)))?;
     let stem = || {
         Path::new(source.name())
@@ -204,6 +204,7 @@ impl<W: Workload> Plan<W> {
         file: &ScenarioFile,
         settings: W::Settings,
         tables: W::Tables,
+        is_saved: bool,
     ) -> Result<(Self, Vec<Problem>), Problem> {
         let chaos_end = file
             .chaos
@@ -235,7 +236,12 @@ impl<W: Workload> Plan<W> {
             return Err(setup.duration_problem("`duration` must be above zero"));
         }
         let workload = W::new(settings, tables, &setup)?;
-        let conditions = Conditions::new(&file.network, &file.fault, &workload.cast())?;
+        let conditions = if is_saved {
+            Conditions::without_idle
+        } else {
+            Conditions::new
+        };
+        let conditions = conditions(&file.network, &file.fault, &workload.cast())?;
         let chaos = file
             .chaos
             .as_ref()

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use simdrill::{Failure, Report, Sim};
 
+use crate::cast::Cast;
 use crate::file::values::{Time, TimeRange};
 use crate::file::{Located, Problem};
 use crate::tables::NetworkTable;
@@ -56,13 +57,6 @@ pub trait Workload: Sized + Send + Sync + 'static {
     }
 }
 
-/// The names of a workload's nodes.
-#[derive(Clone, Debug)]
-pub struct Cast {
-    servers: Vec<String>,
-    clients: Vec<String>,
-}
-
 /// What the rest of the file says that a workload may need to know.
 #[derive(Debug)]
 pub struct Setup {
@@ -74,37 +68,6 @@ pub struct Setup {
     pub(crate) last_change: Duration,
     /// When a node is first crashed or paused for good.
     pub(crate) endless_outage: Option<Duration>,
-}
-
-impl Cast {
-    /// Servers are added with `Sim::node`. Clients are added with `Sim::client`, and cannot crash.
-    pub fn new(
-        servers: impl IntoIterator<Item = impl Into<String>>,
-        clients: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        let mut servers: Vec<String> = servers.into_iter().map(Into::into).collect();
-        let mut clients: Vec<String> = clients.into_iter().map(Into::into).collect();
-        servers.sort_unstable();
-        clients.sort_unstable();
-        Self { servers, clients }
-    }
-
-    pub(crate) fn is_client(&self, name: &str) -> bool {
-        holds(&self.clients, name)
-    }
-
-    /// The name as the simulation knows it.
-    pub(crate) fn find<'a>(&self, written: &'a Located<String>) -> Result<&'a str, Problem> {
-        let name = written.trim();
-        if holds(&self.servers, name) || self.is_client(name) {
-            return Ok(name);
-        }
-        Err(written.blame(Problem::unknown(
-            "node",
-            name,
-            self.servers.iter().chain(&self.clients),
-        )))
-    }
 }
 
 impl Setup {
@@ -133,10 +96,4 @@ impl Setup {
     pub fn delay(&self) -> TimeRange {
         self.network.delay()
     }
-}
-
-fn holds(sorted: &[String], name: &str) -> bool {
-    sorted
-        .binary_search_by(|known| known.as_str().cmp(name))
-        .is_ok()
 }

@@ -114,7 +114,11 @@ impl Cluster {
         }
         let (recorder, violation) = (cluster.recorder.clone(), cluster.violation.clone());
         sim.check("linearizability", move || {
-            match check(&Kv::new(), &recorder.history()) {
+            let history = recorder.history();
+            if history.replied() == 0 {
+                return simdrill::Verdict::Unknown("no operation was answered".to_owned());
+            }
+            match check(&Kv::new(), &history) {
                 Verdict::Linearizable => simdrill::Verdict::Holds,
                 Verdict::NotLinearizable(found) => {
                     simdrill::Verdict::Violated(violation.get_or_init(|| *found).to_string())

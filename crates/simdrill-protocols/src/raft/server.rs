@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use futures_channel::oneshot;
 use simdrill::Node;
+use simdrill_check::Reply;
 
 use super::bugs::Planted;
 use super::cluster::Cluster;
@@ -29,6 +30,8 @@ pub(super) struct Replica {
     announced: (&'static str, Term),
     /// By client, the number of the command that it waits for.
     waiting: BTreeMap<usize, (u64, oneshot::Sender<Answer>)>,
+    /// By client, the number of the command that it was last answered for, and the reply.
+    answered: BTreeMap<usize, (u64, Reply<String>)>,
 }
 
 pub(super) type SharedReplica = Rc<RefCell<Replica>>;
@@ -105,6 +108,7 @@ impl Replica {
             unchecked: Vec::new(),
             announced: ("", 0),
             waiting: BTreeMap::new(),
+            answered: BTreeMap::new(),
         }
     }
 
@@ -132,8 +136,17 @@ impl Replica {
         } else if let Some(reply) = planted.shortcut(&self.store, &command) {
             _ = client.send(Answer::Ok(reply));
         } else if (self.waiting.get(&command.client)).is_none_or(|(n, _)| *n <= command.number) {
-            self.waiting
+            // A duplicate takes the place of its call, which is sent away and retried. Where every
+            // call is duplicated that would go on for ever, so the retry gets the known reply.
+            let displaced = self
+                .waiting
                 .insert(command.client, (command.number, client));
+            if let Some((number, call)) = displaced
+                && let Some((_, reply)) =
+                    (self.answered.get(&command.client)).filter(|(n, _)| *n == number)
+            {
+                _ = call.send(Answer::Ok(reply.clone()));
+            }
             self.raft.propose(command, node.now());
         }
     }
@@ -166,7 +179,9 @@ impl Replica {
             if (self.waiting.get(&command.client)).is_some_and(|(n, _)| *n == command.number)
                 && let Some((_, client)) = self.waiting.remove(&command.client)
             {
-                _ = client.send(Answer::Ok(reply));
+                _ = client.send(Answer::Ok(reply.clone()));
+                self.answered
+                    .insert(command.client, (command.number, reply));
             }
             let term = entry.term;
             self.applied = Position { term, index };

@@ -87,8 +87,7 @@ impl Workload {
             .bug(self.bug);
         let pause_max = ms(*rng.choose(&[500, 1_000, 2_000]));
         let cluster = Cluster::install(sim, settings);
-        // A slow clock stretches every wait, by up to ten times.
-        sim.set_time_limit(self.calm().saturating_add(GRACE).saturating_mul(20));
+        sim.set_time_limit(self.time_limit());
 
         let complaints = Rc::new(RefCell::new(BTreeSet::new()));
         for name in self.client_names() {
@@ -110,6 +109,12 @@ impl Workload {
             });
         }
         cluster
+    }
+
+    /// The limit that [`install`](Self::install) sets.
+    pub fn time_limit(&self) -> Duration {
+        // A slow clock stretches every wait, by up to ten times.
+        self.calm().saturating_add(GRACE).saturating_mul(20)
     }
 
     /// When both the work and the faults are over.

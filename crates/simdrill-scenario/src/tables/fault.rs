@@ -14,10 +14,12 @@ use simdrill::{Fault, Trigger};
 
 use super::network::Pair;
 use super::signed::{Drift, Shift};
-use crate::Cast;
+use crate::cast::Cast;
 use crate::file::values::{Share, Time, TimeRange};
 use crate::file::{Located, Parts, Problem};
 use crate::schema::add_keys;
+
+const IDLE_HELP: &str = "raise it above zero, or leave it out";
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct FaultTable(Located<Parts<Timing, Kind>>);
@@ -92,9 +94,9 @@ enum Kind {
     Disk {
         node: Target,
         /// Added to every operation.
-        latency: Option<TimeRange>,
+        latency: Option<Located<TimeRange>>,
         /// The share of operations that fail.
-        errors: Option<Share>,
+        errors: Option<Located<Share>>,
         /// Whether no file can grow.
         #[serde(default)]
         full: bool,
@@ -124,18 +126,18 @@ struct Selector {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 struct Rate {
-    rate: Share,
+    rate: Located<Share>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 struct By {
-    by: TimeRange,
+    by: Located<TimeRange>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 struct RateAndBy {
-    rate: Share,
-    by: TimeRange,
+    rate: Located<Share>,
+    by: Located<TimeRange>,
 }
 
 impl FaultTable {
@@ -182,7 +184,17 @@ impl FaultTable {
         self.0.problem(cause)
     }
 
-    /// One fault, or one for each key of a `skew` or `disk`.
+    /// Why it, or one of its keys, could never act.
+    pub(super) fn idleness(&self) -> Option<Problem> {
+        match &self.0.1 {
+            Kind::Disk {
+                latency, errors, ..
+            } => (latency.as_ref().and_then(no_time)).or(errors.as_ref().and_then(no_share)),
+            kind => kind.idleness(),
+        }
+    }
+
+    /// One fault, or one for each key of a `skew` or `disk`. Those that cannot act are left out.
     pub(super) fn faults(&self, cast: &Cast) -> Result<Vec<Fault>, Problem> {
         let Parts(timing, kind) = &*self.0;
         if let Some(length) = timing.length.filter(|length| length.0.is_zero()) {
@@ -230,9 +242,20 @@ impl Timing {
 }
 
 impl Kind {
+    /// Why a fault on messages could never act.
+    fn idleness(&self) -> Option<Problem> {
+        match self {
+            Self::Loss(keys) | Self::Duplicate(keys) => no_share(&keys.0.1.rate),
+            Self::Delay(keys) => no_time(&keys.0.1.by),
+            Self::Reorder(Narrowed(Parts(_, keys))) => no_share(&keys.rate).or(no_time(&keys.by)),
+            _ => None,
+        }
+    }
+
     /// The faults that end when the table's `for` does.
     fn faults(&self, cast: &Cast) -> Result<Vec<Fault>, Problem> {
         let fault = match self {
+            _ if self.idleness().is_some() => return Ok(Vec::new()),
             Self::Disconnect {
                 between: Pair([a, b]),
             } => {
@@ -309,8 +332,10 @@ impl Kind {
                     cast,
                 )?;
                 let faults = [
-                    latency.map(|latency| Fault::slow_disk(node, latency.min, latency.max)),
-                    errors.map(|Share(rate)| Fault::disk_errors(node, rate)),
+                    (latency.filter(|latency| no_time(latency).is_none()))
+                        .map(|latency| Fault::slow_disk(node, latency.min, latency.max)),
+                    (errors.filter(|errors| no_share(errors).is_none()))
+                        .map(|errors| Fault::disk_errors(node, errors.0)),
                     full.then(|| Fault::full_disk(node)),
                     corrupt.then(|| Fault::corrupt_disk(node)),
                 ];
@@ -336,6 +361,23 @@ impl<T> Narrowed<T> {
         }
         Ok(if selector.once { fault.once() } else { fault })
     }
+}
+
+fn no_share(share: &Located<Share>) -> Option<Problem> {
+    let problem = || {
+        share
+            .problem("a fault on a share of 0% can never act")
+            .help(IDLE_HELP)
+    };
+    (share.0 < f64::EPSILON).then(problem)
+}
+
+fn no_time(time: &Located<TimeRange>) -> Option<Problem> {
+    let problem = || {
+        time.problem("a fault that adds no time can never act")
+            .help(IDLE_HELP)
+    };
+    time.max.is_zero().then(problem)
 }
 
 fn is_name(target: &str) -> bool {

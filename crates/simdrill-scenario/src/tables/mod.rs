@@ -11,7 +11,7 @@ pub(crate) use chaos::ChaosTable;
 pub(crate) use fault::FaultTable;
 pub(crate) use network::NetworkTable;
 
-use crate::Cast;
+use crate::cast::Cast;
 use crate::file::Problem;
 
 const FAULTS_MAX: usize = 10_000;
@@ -25,6 +25,16 @@ pub(crate) struct Conditions {
 
 impl Conditions {
     pub(crate) fn new(
+        network: &NetworkTable,
+        tables: &[FaultTable],
+        cast: &Cast,
+    ) -> Result<Self, Problem> {
+        let idleness = tables.iter().find_map(FaultTable::idleness);
+        idleness.map_or_else(|| Self::without_idle(network, tables, cast), Err)
+    }
+
+    /// Leaves out the faults that can never act, where `new` refuses them.
+    pub(crate) fn without_idle(
         network: &NetworkTable,
         tables: &[FaultTable],
         cast: &Cast,

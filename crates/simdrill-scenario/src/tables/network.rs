@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use simdrill::{Network, ms};
 
-use crate::Cast;
+use crate::cast::Cast;
 use crate::file::values::{Share, TimeRange};
 use crate::file::{Located, Problem};
 

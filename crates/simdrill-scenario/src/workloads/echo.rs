@@ -14,9 +14,10 @@ use simdrill_protocols::Amount;
 use simdrill_protocols::echo::{Config, Link, Mesh};
 
 use super::limits::{positive, within};
+use crate::cast::Cast;
 use crate::file::values::Time;
 use crate::file::{Located, Problem};
-use crate::{Cast, Setup, Workload};
+use crate::workload::{Setup, Workload};
 
 const NODES_MAX: usize = 10_000;
 const LINKS_MAX: usize = 1_000_000;

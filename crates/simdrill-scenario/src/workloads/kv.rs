@@ -10,9 +10,10 @@ use simdrill_protocols::Amount;
 use simdrill_protocols::kv::{Bug, Cluster, Config, PACE, SERVER};
 
 use super::limits::{positive, within};
+use crate::cast::Cast;
 use crate::file::values::Time;
 use crate::file::{Located, Problem};
-use crate::{Cast, Setup, Workload};
+use crate::workload::{Setup, Workload};
 
 const CLIENTS_MAX: u64 = 1_000;
 /// Of all clients together, since the whole history is kept for the checker.
@@ -21,6 +22,7 @@ const OPERATIONS_MAX: u64 = 1_000_000;
 pub(crate) struct Kv {
     config: Config,
     operations: u32,
+    time_limit: Duration,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -101,6 +103,8 @@ impl Workload for Kv {
         let workload = Self {
             config,
             operations: operations as u32,
+            // Clients retry for ever, so this is what ends a run whose server never comes back.
+            time_limit: setup.last_change + secs(3_600) + config.timeout * 100 * operations as u32,
         };
         setup.network.check(&workload.cast())?;
         match config.client_names().find(|client| !has_pair(client)) {
@@ -120,8 +124,7 @@ impl Workload for Kv {
     }
 
     fn start(&self, sim: &mut Sim) -> Cluster {
-        // Clients retry for ever, so this is what ends a run whose server never comes back.
-        sim.set_time_limit(secs(3_600) + self.config.timeout * 100 * self.operations);
+        sim.set_time_limit(self.time_limit);
         Cluster::start(sim, self.config)
     }
 

@@ -9,8 +9,9 @@ use simdrill::{Sim, secs};
 use simdrill_protocols::raft::{self, Bug, Cluster};
 
 use super::limits::within;
+use crate::cast::Cast;
 use crate::file::{Located, Problem};
-use crate::{Cast, Setup, Workload};
+use crate::workload::{Setup, Workload};
 
 const SERVERS_MAX: u64 = 15;
 const CLIENTS_MAX: u64 = 32;
@@ -23,6 +24,7 @@ const FAULTS_END_MAX: Duration = secs(100_000);
 pub(crate) struct RaftKv {
     workload: raft::Workload,
     duration: Duration,
+    last_change: Duration,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,7 +62,7 @@ enum BugName {
 
 impl Workload for RaftKv {
     const KIND: &str = "raft-kv";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     type Settings = Settings;
     type Tables = ();
     type State = Cluster;
@@ -79,7 +81,11 @@ impl Workload for RaftKv {
         let workload = raft::Workload::new(servers as usize, clients as usize, duration)
             .faults_end(faults_end)
             .bug(settings.bug.and_then(BugName::into_bug));
-        let workload = Self { workload, duration };
+        let workload = Self {
+            workload,
+            duration,
+            last_change: setup.last_change,
+        };
         setup.network.check(&workload.cast())?;
         workload.check_pairs(setup)?;
         Ok(workload)
@@ -94,7 +100,10 @@ impl Workload for RaftKv {
     }
 
     fn start(&self, sim: &mut Sim) -> Cluster {
-        self.workload.install(sim)
+        let cluster = self.workload.install(sim);
+        // Beside a fault that never ends, another may still keep a client paused for long.
+        sim.set_time_limit(self.workload.time_limit().saturating_add(self.last_change));
+        cluster
     }
 
     fn summary(&self, cluster: &Cluster) -> Value {

@@ -1,16 +1,18 @@
 //! The `services` workload: a drill's simulated system under steady traffic, with no drill.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use simdrill::{Sim, secs};
+use simdrill::{Sim, Verdict, secs};
 use simdrill_services::{Meter, System};
 
+use crate::cast::Cast;
 use crate::drill::system::{self, TrafficTable};
 use crate::file::Problem;
-use crate::{Cast, Setup, Workload};
+use crate::workload::{Setup, Workload};
 
 const DURATION_DEFAULT: Duration = secs(60);
 
@@ -31,7 +33,7 @@ impl Workload for Services {
     const VERSION: u32 = 1;
     type Settings = ();
     type Tables = Tables;
-    type State = Meter;
+    type State = Rc<Meter>;
 
     fn new((): (), tables: Tables, setup: &Setup) -> Result<Self, Problem> {
         let system = system::build(&tables.traffic, &tables.service, &setup.network)?;
@@ -50,13 +52,22 @@ impl Workload for Services {
         self.duration
     }
 
-    fn start(&self, sim: &mut Sim) -> Meter {
+    fn start(&self, sim: &mut Sim) -> Rc<Meter> {
         sim.network().set_delay(Duration::ZERO, Duration::ZERO);
         let meter = self.system.measure(sim, self.duration);
-        meter.expect("the size was checked when the file was read")
+        let meter = Rc::new(meter.expect("the size was checked when the file was read"));
+        let (figures, entry) = (Rc::clone(&meter), self.system.entry.clone());
+        let network = sim.network();
+        sim.check("answered", move || match &figures.figures()[&entry] {
+            all if all.ok > 0 => Verdict::Holds,
+            // Errors that travel between services are answers too, and may be what is to be shown.
+            all if all.failed > 0 && network.counters().delivered() > 0 => Verdict::Holds,
+            _ => Verdict::Unknown(format!("no request to {entry} was answered")),
+        });
+        meter
     }
 
-    fn summary(&self, meter: &Meter) -> Value {
+    fn summary(&self, meter: &Rc<Meter>) -> Value {
         json!({ "services": meter.figures() })
     }
 }

@@ -67,9 +67,8 @@ fn duration_bounds_the_work_unless_there_is_a_count() {
 #[test]
 fn the_network_keys_reach_the_network() {
     let report = |keys, network| {
-        run(&echo(keys, &format!("network = {{ {network} }}")))
-            .0
-            .unwrap()
+        let (result, _) = run(&echo(keys, &format!("network = {{ {network} }}")));
+        result.unwrap_or_else(|unanswered| unanswered.report().clone())
     };
     assert_eq!(report("calls = 3", "delay = '7ms'").now(), ms(42));
     assert_eq!(

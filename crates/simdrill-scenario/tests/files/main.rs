@@ -4,4 +4,5 @@ mod bad_input;
 mod fixture;
 mod keys;
 mod kv;
+mod verdicts;
 mod warnings;
