@@ -38,8 +38,75 @@ fn merged_shards_equal_the_sweep_that_was_not_sharded() {
         let merged = sandbox.run(&["merge", "3", "1", "2", "--json", "--junit", "merged.xml"]);
         assert_ne!(whole.json()["inconclusive"], json!([]));
         assert_eq!(merged.exits(code).stdout, whole.exits(code).stdout);
-        assert_eq!(sandbox.read("merged.xml"), sandbox.read("whole.xml"));
+        let untimed = |file| {
+            let xml = sandbox.read(file);
+            let words = xml
+                .split([' ', '>'])
+                .filter(|word| !word.starts_with("time="));
+            words.collect::<String>()
+        };
+        assert_eq!(untimed("merged.xml"), untimed("whole.xml"));
     }
+}
+
+#[test]
+fn junit_has_the_time_of_a_sweep_and_the_sum_of_its_shards() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", "workload = { kind = 'kv', ops = 1 }");
+    sandbox.run(&["sweep", "s.toml", "--seeds", "0..2", "--junit", "j.xml"]);
+    let xml = sandbox.read("j.xml");
+    assert!(
+        xml.matches(" time=").count() == 3 && !xml.contains("\"0.000\""),
+        "{xml}"
+    );
+    for (number, real_ms) in [("1", 1_000), ("2", 2_050)] {
+        let mut result = shard(&sandbox, "0..2", &format!("{number}/2"), number).json();
+        assert!(result["real_ms"].as_u64() > Some(0));
+        result["real_ms"] = real_ms.into();
+        sandbox.write(number, result.to_string());
+    }
+    sandbox.run(&["merge", "1", "2", "--junit", "j.xml"]);
+    assert_eq!(sandbox.read("j.xml").matches(" time=\"3.050\"").count(), 3);
+}
+
+#[test]
+fn a_shard_that_is_due_no_seeds_exits_0_but_a_merge_of_no_seeds_does_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", "workload = { kind = 'kv', ops = 1 }");
+    shard(&sandbox, "0..1", "1/2", "1").exits(0);
+    shard(&sandbox, "0..1", "2/2", "2").exits(0);
+    sandbox
+        .run(&["merge", "1", "2"])
+        .exits(0)
+        .says("over 1 seed");
+    sandbox.run(&["merge", "2"]).exits(2);
+    let hasty = [
+        "sweep", "s.toml", "--seeds", "0..1", "--shard", "1/2", "--for", "0s", "--json",
+    ];
+    sandbox.write("1", sandbox.run(&hasty).exits(3).stdout);
+    sandbox
+        .run(&["merge", "1", "2"])
+        .exits(3)
+        .says("no seed was run");
+}
+
+#[test]
+fn merge_holds_the_sum_of_the_shards_to_the_floor_of_conclusive_seeds() {
+    let sandbox = Sandbox::new();
+    let late =
+        "workload = { kind = 'kv', ops = 5 }\nchaos = { profile = 'standard', until = '1h' }";
+    sandbox.write("s.toml", late);
+    for number in ["1", "2"] {
+        let mut result = shard(&sandbox, "0..60", &format!("{number}/2"), number)
+            .exits(3)
+            .json();
+        (result["outcome"], result["shortfalls"]) = (json!("passed"), json!([]));
+        sandbox.write(number, result.to_string());
+    }
+    sandbox
+        .run(&["merge", "1", "2"])
+        .exits(3)
+        .says("of 60 seeds came to a verdict");
 }
 
 #[test]

@@ -92,11 +92,29 @@ fn a_replay_on_changed_code_says_so_and_still_applies_its_faults() {
         "fixed.toml",
         "--json",
     ]);
-    let run = ran.exits(0).complains("has changed").json();
+    let run = ran.exits(0).complains("another scenario").json();
     assert_eq!(
         (&run["exact"], &run["messages"]["dropped"]["loss"]),
         (&json!(false), &first["faults_after"])
     );
+}
+
+#[test]
+fn a_replay_whose_fault_meets_nothing_exits_3_and_says_what_to_do() {
+    let sandbox = Sandbox::new();
+    let long = BUGGY.replace("network.loss = '10%'", "");
+    let late = "fault = [{ kind = 'hold', at = '110ms', for = '300ms', shrinkable = true }]";
+    let sweep = ["sweep", "long.toml", "--seeds", "0..20", "--json"];
+    let ran = sandbox
+        .write("long.toml", format!("{long}{late}"))
+        .run(&sweep);
+    let file = ran.exits(1).json()["first_failure"]["replay"].take();
+    sandbox
+        .write("calm.toml", long)
+        .run(&["replay", file.as_str().unwrap(), "--scenario", "calm.toml"])
+        .exits(3)
+        .says("no longer meets anything")
+        .says("record it again");
 }
 
 #[test]
@@ -181,6 +199,20 @@ fn a_sweep_that_proves_nothing_exits_3() {
     let idle = sweep("fault = [{ kind = 'pause', node = '@leader' }]").exits(3);
     idle.says("no seed passed")
         .says("inconclusive seeds: 0, 1, 2");
+}
+
+#[test]
+fn chaos_that_mostly_comes_after_the_work_is_no_pass() {
+    let sandbox = Sandbox::new();
+    let late =
+        "workload = { kind = 'kv', ops = 5 }\nchaos = { profile = 'standard', until = '1h' }";
+    sandbox
+        .write("s.toml", late)
+        .run(&["sweep", "s.toml", "--seeds", "0..60", "--junit", "j.xml"])
+        .exits(3)
+        .says("a pass needs half")
+        .says("`until`");
+    assert!(sandbox.read("j.xml").contains(r#"errors="1""#));
 }
 
 #[test]

@@ -66,11 +66,13 @@ class OutsideTools(unittest.TestCase):
 
     def test_the_pods_of_the_indexed_job_cover_the_sweep_and_succeed_on_a_failing_seed(self) -> None:
         job = yaml.safe_load(recipes("yaml")[1])["spec"]
-        script = job["template"]["spec"]["containers"][0]["command"][2].replace("0..10000000", "0..32")
+        script = job["template"]["spec"]["containers"][0]["command"][2].replace("0..10000000", "0..12")
         shutil.copy(ROOT / "sim-scenarios/kv-no-dedup.toml", self.directory / "kv.toml")
         for index in range(job["completions"]):
             self.shell(f"JOB_COMPLETION_INDEX={index}\n{script}", 0)
-        self.assertIn("failed over 32 seeds", self.shell("simdrill merge shard-*.json", 1))
+        self.assertIn("failed over 12 seeds", self.shell("simdrill merge shard-*.json", 1))
+        (self.directory / "kv.toml").write_text("oops")
+        self.shell(f"JOB_COMPLETION_INDEX=0\n{script}", 1)
 
     def test_junit_is_well_formed_whatever_the_name(self) -> None:
         scenario = 'name = "<a> & \\"]]>\\" \\u0001 東京"\nworkload = { kind = "kv", ops = 1 }'

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::{Error, Exit, Output, output, results};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::{self, Output};
+use crate::results;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

@@ -6,10 +6,12 @@ use std::sync::OnceLock;
 use simdrill::Recording;
 use simdrill_scenario::Registry;
 
-use crate::output::{self, Destination};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::{self, Destination, Output};
 use crate::pages::Pictures;
 use crate::results::{RunResult, command_line};
-use crate::{Error, Exit, Output, saved};
+use crate::saved;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -54,11 +56,15 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
         result
     });
     let is_exact = replayed.is_exact();
-    if !is_exact {
-        output::note(
-            "note: the code or the scenario has changed since this was saved, so the run is \
-             another; its faults were still applied",
-        );
+    if let Some(change) = replayed.change() {
+        let why = if args.scenario.is_some() {
+            "it runs on another scenario"
+        } else {
+            change
+        };
+        output::note(format_args!(
+            "note: this run does not have the saved digest: {why}"
+        ));
     }
     let result = replayed.into_result();
     let mut run = RunResult {

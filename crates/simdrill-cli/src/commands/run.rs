@@ -10,10 +10,11 @@ use simdrill_scenario::file::values::Seed;
 use simdrill_scenario::{Registry, Scenario};
 use simdrill_support::counted;
 
-use crate::output::Destination;
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::{Destination, Output};
 use crate::pages::Pictures;
 use crate::results::{Outcome, RunResult, command_line};
-use crate::{Error, Exit, Output};
 
 /// A whole timeline is kept in memory, at a few hundred bytes an event.
 const TIMELINE_EVENTS_MAX: u64 = 5_000_000;

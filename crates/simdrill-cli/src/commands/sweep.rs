@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use simdrill::Sweep;
 use simdrill_scenario::Registry;
 use simdrill_scenario::file::values::{Seed, Seeds, Time};
 
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::{self, Output};
 use crate::results::{Shard, SweepResult, command_line, junit};
-use crate::{Error, Exit, Output, output, pages, saved};
+use crate::{pages, saved};
 
 /// What shells report for a process that Ctrl-C has killed.
 const KILLED_BY_INTERRUPT: i32 = 130;
@@ -65,6 +68,8 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
             }
         });
     }
+    #[expect(clippy::disallowed_methods, reason = "it is only reported")]
+    let began = Instant::now();
     let report = sweep.run(|sim| scenario.run(sim));
     bar.finish_and_clear();
 
@@ -89,7 +94,7 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
             failure.with_link("unshrunk", &command_line(&["run", &file, "--seed", &seed]))
         )
     });
-    let result = SweepResult::new(&scenario, &seeds, shard, &report, replay);
+    let result = SweepResult::new(&scenario, &seeds, shard, &report, replay, began.elapsed());
     show(&result, failure, args.junit.as_deref(), output)
 }
 

@@ -9,7 +9,8 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use simdrill_support::one_line;
 
-use super::{Outcome, SweepResult};
+use super::outcome::Outcome;
+use super::sweep::SweepResult;
 
 pub(crate) fn junit(result: &SweepResult) -> Vec<u8> {
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
@@ -23,6 +24,7 @@ struct Case {
     element: Option<&'static str>,
     message: String,
     text: String,
+    real_ms: u64,
 }
 
 fn cases(result: &SweepResult) -> Vec<Case> {
@@ -30,7 +32,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
     let whole = Case {
         name: format!("seeds {}..{}", result.range.start, result.range.end),
         element: match result.outcome {
-            Outcome::Passed => None,
+            Outcome::Passed => result.is_spare().then_some("skipped"),
             Outcome::Failed => Some("failure"),
             Outcome::Inconclusive => Some("error"),
         },
@@ -40,6 +42,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
             .map(|text| text + "\n")
             .unwrap_or_default()
             + &summary,
+        real_ms: result.real_ms,
     };
     let causes = result.causes.iter().map(|cause| Case {
         name: one_line(format!("{} {}", cause.kind, cause.site).trim_end()),
@@ -54,6 +57,8 @@ fn cases(result: &SweepResult) -> Vec<Case> {
             .lines()
             .map(|line| one_line(line) + "\n")
             .collect(),
+        // The verdict has all the time, since readers add the cases up.
+        real_ms: 0,
     });
     [whole].into_iter().chain(causes).collect()
 }
@@ -76,10 +81,12 @@ fn write(writer: &mut Writer<Vec<u8>>, result: &SweepResult) -> io::Result<()> {
     let counts = ["tests", "failures", "errors", "skipped"]
         .into_iter()
         .zip(counts.iter().map(String::as_str));
+    let time = seconds(result.real_ms);
     writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let suites = writer
         .create_element("testsuites")
-        .with_attributes(counts.clone().take(3));
+        .with_attributes(counts.clone().take(3))
+        .with_attribute(("time", &*time));
     suites.write_inner_content(|writer| {
         let suite = writer
             .create_element("testsuite")
@@ -91,6 +98,7 @@ fn write(writer: &mut Writer<Vec<u8>>, result: &SweepResult) -> io::Result<()> {
         };
         suite
             .with_attributes(counts)
+            .with_attribute(("time", &*time))
             .write_inner_content(write_cases)
             .map(drop)
     })?;
@@ -98,7 +106,8 @@ fn write(writer: &mut Writer<Vec<u8>>, result: &SweepResult) -> io::Result<()> {
 }
 
 fn write_case(writer: &mut Writer<Vec<u8>>, case: &Case, suite: &str) -> io::Result<()> {
-    let names = [("classname", suite), ("name", &case.name)];
+    let time = seconds(case.real_ms);
+    let names = [("classname", suite), ("name", &case.name), ("time", &time)];
     writer
         .create_element("testcase")
         .with_attributes(names)
@@ -114,4 +123,8 @@ fn write_case(writer: &mut Writer<Vec<u8>>, case: &Case, suite: &str) -> io::Res
                 .map(drop)
         })?;
     Ok(())
+}
+
+fn seconds(ms: u64) -> String {
+    format!("{}.{:03}", ms / 1_000, ms % 1_000)
 }

@@ -1,31 +1,21 @@
-//! Splits a sweep into shards, and puts their results together again.
+//! Puts the results of a sweep's shards together.
 //!
 //! Invariant: a merged result covers every shard of one sweep exactly once, and its outcome is
 //! derived from the counts, never copied from a file.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::mem::take;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-use simdrill_scenario::file::values::Seed;
+use serde::Deserialize;
 
+use super::shard::Shard;
 use super::sweep::{Cause, Ending, FORMAT, SweepResult};
-use crate::{Error, input};
+use crate::error::Error;
+use crate::input;
 
 const RESULT_MIB_MAX: u64 = 1_024;
 const MISSING_SHOWN_MAX: usize = 10;
-
-/// `K/N`: every Nth seed, starting with the Kth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(crate) struct Shard {
-    pub(crate) number: u64,
-    pub(crate) of: u64,
-}
 
 /// Reads the results of all shards of one sweep, and judges them together.
 pub(crate) fn merge(paths: &[PathBuf]) -> Result<SweepResult, Error> {
@@ -74,55 +64,6 @@ pub(crate) fn merge(paths: &[PathBuf]) -> Result<SweepResult, Error> {
     }
 }
 
-impl Shard {
-    pub(crate) const WHOLE: Self = Self { number: 1, of: 1 };
-
-    pub(crate) fn seeds_in(self, range: &Range<Seed>) -> u64 {
-        let seeds = range.end.0.saturating_sub(range.start.0);
-        seeds.saturating_sub(self.number - 1).div_ceil(self.of)
-    }
-
-    fn holds(self, range: &Range<Seed>, seed: Seed) -> bool {
-        range.contains(&seed) && (seed.0 - range.start.0) % self.of == self.number - 1
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse = |text: &str| text.trim().parse::<u64>().ok();
-        let shard = text
-            .split_once('/')
-            .and_then(|(number, of)| parse(number).zip(parse(of)));
-        match shard {
-            Some((number, of)) if (1..=of).contains(&number) => Ok(Self { number, of }),
-            Some(_) => Err("shards count from 1, so K/N needs K from 1 to N".to_owned()),
-            None => Err("write K/N, such as 1/4".to_owned()),
-        }
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        shard.to_string()
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.number, self.of)
-    }
-}
-
 fn read(path: &Path) -> Result<SweepResult, Error> {
     #[derive(Deserialize)]
     struct Header {
@@ -149,7 +90,8 @@ fn read(path: &Path) -> Result<SweepResult, Error> {
         }
         _ => {}
     }
-    let shard = serde_json::from_str(&text).map_err(malformed)?;
+    let mut shard: SweepResult = serde_json::from_str(&text).map_err(malformed)?;
+    shard.real_ms = shard.shard_ms.take().unwrap_or_default();
     if !adds_up(&shard) {
         return Err(Error::at(
             path,
@@ -218,6 +160,7 @@ fn combine(mut whole: SweepResult, shard: SweepResult) -> SweepResult {
     whole.ending = whole.ending.max(shard.ending);
     whole.seeds += shard.seeds;
     whole.passed += shard.passed;
+    whole.real_ms = whole.real_ms.saturating_add(shard.real_ms);
     whole.failed.extend(shard.failed);
     whole.inconclusive.extend(shard.inconclusive);
     for (label, seeds) in shard.sometimes {

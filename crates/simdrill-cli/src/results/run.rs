@@ -7,10 +7,11 @@ use simdrill::{Failure, FailureKind, MODEL_VERSION, Report};
 use simdrill_scenario::Scenario;
 use simdrill_support::{counted, grouped, one_line};
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::text::table;
-use crate::output::{self, Destination};
-use crate::{Error, Exit, Output};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::{self, Destination, Output};
 
 const ROWS_SHOWN_MAX: usize = 20;
 

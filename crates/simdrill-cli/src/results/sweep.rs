@@ -1,11 +1,12 @@
 //! The result of a sweep, or of one shard of it. `merge` reads this JSON back.
 //!
-//! Invariant: nothing in it depends on the jobs, the machine or the clock, so merged shards are
-//! equal to the sweep that was not sharded.
+//! Invariant: nothing in the JSON of a whole sweep depends on the jobs, the machine or the clock, so
+//! merged shards are equal to the sweep that was not sharded.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use simdrill::{FailureKind, Finding, MODEL_VERSION, SweepReport};
@@ -13,8 +14,9 @@ use simdrill_scenario::Scenario;
 use simdrill_scenario::file::values::Seed;
 use simdrill_support::{counted, grouped, one_line};
 
+use super::outcome::Outcome;
+use super::shard::Shard;
 use super::text::{command_line, table};
-use super::{Outcome, Shard};
 use crate::saved;
 
 /// The version of this JSON.
@@ -41,6 +43,12 @@ pub(crate) struct SweepResult {
     /// In how many seeds each label was reached. Expected labels are here even if none did.
     pub(super) sometimes: BTreeMap<String, u64>,
     pub(super) first_failure: Option<FirstFailure>,
+    /// The real time that it took; of several shards, the sum.
+    #[serde(skip)]
+    pub(super) real_ms: u64,
+    /// The same, which only a shard stores, for `merge`.
+    #[serde(rename = "real_ms", default, skip_serializing_if = "Option::is_none")]
+    pub(super) shard_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +101,9 @@ impl SweepResult {
         shard: Shard,
         report: &SweepReport,
         replay: Option<String>,
+        took: Duration,
     ) -> Self {
+        let real_ms = took.as_micros().div_ceil(1_000) as u64;
         let listed = |seeds: &[u64]| seeds.iter().copied().map(Seed).collect();
         let range = Seed(seeds.start)..Seed(seeds.end);
         let mut sometimes = report.labels().clone();
@@ -135,6 +145,8 @@ impl SweepResult {
             first_failure: report
                 .finding()
                 .map(|finding| FirstFailure::new(finding, replay)),
+            real_ms,
+            shard_ms: (shard != Shard::WHOLE).then_some(real_ms),
         };
         result.judged()
     }
@@ -143,13 +155,9 @@ impl SweepResult {
     /// sweep answers for those.
     pub(super) fn judged(mut self) -> Self {
         self.shortfalls.clear();
-        if self.passed == 0 {
-            let cause = if self.seeds == 0 {
-                "no seed was run"
-            } else {
-                "no seed passed"
-            };
-            self.shortfalls.push(cause.to_owned());
+        if !self.is_spare() {
+            let inconclusive = self.inconclusive.len() as u64;
+            (self.shortfalls).extend(SweepReport::shortfall_of(self.seeds, inconclusive));
         }
         if self.ending == Ending::Interrupted {
             self.shortfalls
@@ -168,6 +176,11 @@ impl SweepResult {
             (true, true) => Outcome::Passed,
         };
         self
+    }
+
+    /// Whether this is a shard for which the others left no seed. A whole sweep never is.
+    pub(super) fn is_spare(&self) -> bool {
+        self.shard.seeds_in(&self.range) == 0 && !self.range.is_empty()
     }
 
     /// The lowest failing seed in brief, for when its run is not at hand.
@@ -249,6 +262,13 @@ impl FirstFailure {
 
 impl fmt::Display for SweepResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_spare() {
+            return writeln!(
+                f,
+                "{} has no seeds to run; `merge` judges the whole",
+                self.title()
+            );
+        }
         let counts = [
             self.passed,
             self.failed.len() as u64,
