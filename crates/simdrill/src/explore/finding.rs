@@ -1,9 +1,9 @@
 //! From a failing seed to its report: run it again, shrink it, and record the result.
 
-use super::determinism;
 use super::replay::{Replay, Stored};
 use super::shrink::{Smallest, shrink};
 use super::trial::{Detail, Outcome, Subject};
+use super::{determinism, listing};
 use crate::fault::script::Script;
 use crate::report::Failure;
 use crate::world::FailureKind;
@@ -87,22 +87,30 @@ impl Finding {
             return changed(&original);
         }
         let Smallest {
-            plan,
+            mut plan,
             faults_before,
             is_minimal,
         } = shrink(subject, &original, &problem.signature, shrink_runs);
-        let shrunk = subject.run(seed, plan.script(), Detail::Timeline);
+        let mut shrunk = subject.run(seed, plan.script(), Detail::Timeline);
+        let listed = listing::faults(&plan, &shrunk);
+        let mut order = Vec::from_iter(0..listed.len());
+        order.sort_by_key(|&position| listed[position].event);
+        if !order.is_sorted() {
+            // The plan's order settles ties within an instant, so the sorted plan must be tried.
+            let sorted = plan.reordered(&order);
+            let run = subject.run(seed, sorted.script(), Detail::Timeline);
+            if same_problem(&run).is_some() {
+                (plan, shrunk) = (sorted, run);
+            }
+        }
         let Some(shrunk_problem) = same_problem(&shrunk) else {
             return changed(&shrunk);
         };
 
-        let listing = plan.listing(&shrunk, faults_before, is_minimal);
+        let listing = listing::shrunk(&plan, &shrunk, faults_before, is_minimal);
+        let faults = listing::faults(&plan, &shrunk).into_iter();
+        let faults = faults.map(|fault| fault.text).collect();
         let mut failure = Failure::new(shrunk.into_report(), shrunk_problem);
-        let faults = listing
-            .faults
-            .iter()
-            .map(|fault| fault.text.clone())
-            .collect();
         let stored = Stored {
             plan: Some(plan),
             faults,

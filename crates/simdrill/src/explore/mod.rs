@@ -3,6 +3,7 @@
 mod determinism;
 mod finding;
 mod harness;
+mod listing;
 mod plan;
 mod regressions;
 mod replay;

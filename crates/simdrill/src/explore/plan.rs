@@ -2,7 +2,7 @@
 //!
 //! Replay files store these types: add variants only at the end, and never add or move a field.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -12,10 +12,7 @@ use crate::fault::script::{Applied, Hit, Origin, Script};
 use crate::fault::spec::{Action, Harm, Kind, Moment, Spec};
 use crate::kernel::hash::mix;
 use crate::kernel::random::{Rng, below};
-use crate::kernel::request::Class;
 use crate::kernel::time::MILLISECOND;
-use crate::report::failure::{ListedFault, Shrunk};
-use crate::trace::event::What;
 
 /// A rate counts for more than other episodes, since it will become a list of messages.
 const RATE_WEIGHT: u64 = 3;
@@ -94,47 +91,11 @@ impl Plan {
         })
     }
 
-    /// The positions of the items that met nothing in `run`.
-    pub(super) fn idle_in(&self, run: &Outcome) -> Vec<usize> {
-        let hits: BTreeSet<Place<'_>> = run.hits.iter().map(place).collect();
-        let is_idle = |&position: &usize| match &self.items[position] {
-            Item::Hit(hit) => !hits.contains(&place(hit)),
-            item => !item
-                .applied_in(run)
-                .is_some_and(|applied| applied.took_effect),
-        };
-        (0..self.items.len()).filter(is_idle).collect()
-    }
-
-    /// The items in words, and the faults that were kept as written, with their events in `run`.
-    pub(super) fn listing(&self, run: &Outcome, faults_before: usize, is_minimal: bool) -> Shrunk {
-        let kept = run.applied.iter().filter(|applied| {
-            applied.took_effect && matches!(applied.origin, Origin::Written | Origin::Generated)
-        });
-        let shown = |applied: &Applied| ListedFault {
-            text: applied.text.clone(),
-            event: applied.event,
-        };
-        let unshown = |text| ListedFault { text, event: None };
-        let events = events_by_place(run);
-        let faults = self
-            .items
-            .iter()
-            .map(|item| match (item, item.applied_in(run)) {
-                (_, Some(applied)) => shown(applied),
-                (Item::Hit(hit), _) => shown_hit(hit, &events),
-                (Item::Chaos(spec), _) => unshown(spec.to_string()),
-                (Item::Written(_), _) => {
-                    unshown("a fault that the test no longer injects".to_owned())
-                }
-            });
-        Shrunk {
-            // Stored files may hold a count that is too low.
-            faults_before: faults_before.max(self.items.len()),
-            faults: faults.collect(),
-            kept: kept.map(shown).collect(),
-            is_minimal,
-        }
+    /// The same items in another order, given as their positions.
+    pub(super) fn reordered(&self, order: &[usize]) -> Self {
+        let mut plan = self.clone();
+        plan.items = order.iter().map(|&at| self.items[at].clone()).collect();
+        plan
     }
 
     /// How much of the plan comes from chaos.
@@ -238,7 +199,7 @@ impl Item {
         }
     }
 
-    fn applied_in<'a>(&self, run: &'a Outcome) -> Option<&'a Applied> {
+    pub(super) fn applied_in<'a>(&self, run: &'a Outcome) -> Option<&'a Applied> {
         let mut all = run.applied.iter();
         match self {
             Item::Chaos(spec) => {
@@ -279,60 +240,4 @@ fn without_rate(spec: &Spec) -> Option<Spec> {
         kind: Kind::Messages(action, selector.clone()),
         ..spec.clone()
     })
-}
-
-/// What a hit falls on: a message by its link and number, or a visit by its node, label and number.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Place<'a> {
-    Message(&'a str, &'a str, u64),
-    Visit(&'a str, &'a str, u64),
-}
-
-/// The first event at each place, and the class of a message. Events do not number visits.
-type Events<'a> = BTreeMap<Place<'a>, (u64, Option<Class>)>;
-
-fn place(hit: &Hit) -> Place<'_> {
-    match hit {
-        Hit::Message {
-            from, to, number, ..
-        } => Place::Message(from, to, *number),
-        Hit::Buggify {
-            node,
-            label,
-            number,
-        } => Place::Visit(node, label, *number),
-    }
-}
-
-fn events_by_place(run: &Outcome) -> Events<'_> {
-    let name = |node: u32| run.names[node as usize].as_str();
-    let mut events = Events::new();
-    for event in &run.events {
-        let (place, class) = match (event.node, &event.what) {
-            (Some(from), What::Message(sent)) => (
-                Place::Message(name(from), name(sent.to), sent.number),
-                Some(sent.class),
-            ),
-            (Some(node), What::Buggify(label)) => (Place::Visit(name(node), label, 0), None),
-            _ => continue,
-        };
-        events.entry(place).or_insert((event.id, class));
-    }
-    events
-}
-
-fn shown_hit(hit: &Hit, events: &Events<'_>) -> ListedFault {
-    let found = match place(hit) {
-        Place::Visit(node, label, _) => events.get(&Place::Visit(node, label, 0)).copied(),
-        message => events.get(&message).copied(),
-    };
-    let mut hit = hit.clone();
-    // With other faults gone, that number on the link may be another kind of message.
-    if let (Hit::Message { class, .. }, Some((_, Some(sent)))) = (&mut hit, found) {
-        *class = sent;
-    }
-    ListedFault {
-        text: hit.to_string(),
-        event: found.map(|(id, _)| id),
-    }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::{Item, Plan};
 use super::trial::{Detail, Outcome, SeedRunner, Subject};
-use super::{determinism, returned};
+use super::{determinism, listing, returned};
 use crate::fault::script::{Hit, Script};
 use crate::kernel::MODEL_VERSION;
 use crate::report::{Failure, Report};
@@ -95,7 +95,7 @@ impl Replay {
         Digest(self.stored.digest)
     }
 
-    /// The faults that shrinking left, in words.
+    /// The faults that shrinking left, in words and in time order.
     pub fn faults(&self) -> &[String] {
         &self.stored.faults
     }
@@ -167,7 +167,8 @@ impl Replay {
             return Replayed { result, change };
         };
         let (before, is_minimal) = (self.stored.faults_before as usize, self.stored.is_minimal);
-        let shrunk = (plan.as_ref()).map(|plan| plan.listing(&outcome, before, is_minimal));
+        let shrunk =
+            (plan.as_ref()).map(|plan| listing::shrunk(plan, &outcome, before, is_minimal));
         let mut failure = Failure::new(outcome.into_report(), problem);
         (failure.0.shrunk, failure.0.standing) = (shrunk, change.map(str::to_owned));
         let result = Err(failure);
@@ -177,7 +178,7 @@ impl Replay {
     /// A minimal failure needed every one of its faults, so a run that escapes one shows nothing.
     /// Of a failure that was not shrunk so far, it is only known that it needed some.
     fn idle_faults(&self, plan: &Plan, run: &Outcome) -> Option<Problem> {
-        let idle = plan.idle_in(run);
+        let idle = listing::idle(plan, run);
         let first = &self.stored.faults[*idle.first()?];
         if self.lacks_fault || !self.stored.is_minimal && idle.len() < plan.items.len() {
             return None;

@@ -74,6 +74,17 @@ impl fmt::Display for Spec {
     }
 }
 
+impl Effect {
+    pub(crate) fn describe(self, message: &str) -> String {
+        match self {
+            Effect::Lose => format!("lose {message}"),
+            Effect::Duplicate(0) => format!("duplicate {message}"),
+            Effect::Duplicate(by) => format!("duplicate {message}, the copy {} late", Length(by)),
+            Effect::Reorder(by) => format!("hold back {message} for {}", Length(by)),
+        }
+    }
+}
+
 impl fmt::Display for Hit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -81,18 +92,11 @@ impl fmt::Display for Hit {
                 from,
                 to,
                 number,
-                class,
                 effect,
+                ..
             } => {
-                let message = format!("{} {number} from {from} to {to}", class.noun());
-                match *effect {
-                    Effect::Lose => write!(f, "lose {message}"),
-                    Effect::Duplicate(0) => write!(f, "duplicate {message}"),
-                    Effect::Duplicate(by) => {
-                        write!(f, "duplicate {message}, the copy {} late", Length(by))
-                    }
-                    Effect::Reorder(by) => write!(f, "hold back {message} for {}", Length(by)),
-                }
+                let message = format!("message {number} of those from {from} to {to}");
+                f.write_str(&effect.describe(&message))
             }
             Hit::Buggify {
                 node,

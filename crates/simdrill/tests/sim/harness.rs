@@ -66,7 +66,7 @@ fn a_failure_can_be_read_reproduced_and_kept() {
     let picture = folder.path().join(picture.lines().next().unwrap().trim());
     assert_contains(
         &fs::read_to_string(picture).unwrap(),
-        &["<!doctype html>", "lose reply 1 from server to client"],
+        &["<!doctype html>", "lose reply #1 from server to client"],
     );
     let story = &text[text.find("  shrunk from").unwrap()..text.find("arrives 116.2ms").unwrap()];
     assert_contains(include_str!("../../../../docs/tutorial.md"), &[story]);

@@ -63,7 +63,7 @@ fn the_same_run_gives_the_same_page() {
 fn a_listed_fault_leads_to_its_message_and_that_to_its_request() {
     let run = data(&Page::of_failure(&lost_reply(1)));
     let fault = &run["failure"]["faults"][0];
-    assert_eq!(fault["text"], "lose reply 1 from server to client");
+    assert_eq!(fault["text"], "lose reply #1 from server to client");
     let row = &run["rows"][fault["row"].as_u64().unwrap() as usize];
     let word = |position: usize| &run["words"][row[5][position].as_u64().unwrap() as usize];
     assert_eq!([word(0), word(1), word(2)], ["reply", "lost", "Add"]);

@@ -86,7 +86,10 @@ fn a_saved_fault_on_a_node_that_has_been_renamed_is_refused_rather_than_left_out
         });
         sim.run()
     });
-    let words = ["lose reply 1 from server", "nearest is \"server-1\""];
+    let words = [
+        "lose message 1 of those from server",
+        "nearest is \"server-1\"",
+    ];
     assert_fails(replayed.into_result(), FailureKind::Misuse, &words);
 }
 
@@ -98,7 +101,7 @@ fn a_replay_whose_message_is_no_longer_sent_is_inconclusive() {
         sim.run()
     });
     let words = [
-        "`lose reply 1 from server to client` no longer",
+        "`lose reply #1 from server to client` no longer",
         "record it again",
         "delete",
     ];

@@ -2,7 +2,9 @@
 
 use simdrill::{Chaos, Failure, Fault, Finding, Profile, Report, Sim, Sweep, ms, secs};
 
-use crate::fixture::{Note, assert_contains, counter, receiver, sender, values};
+use crate::fixture::{
+    Note, assert_contains, counter, echo_server, reaches, receiver, sender, values,
+};
 
 fn finding(
     seeds: std::ops::Range<u64>,
@@ -30,7 +32,7 @@ fn a_retried_add_shrinks_to_one_lost_reply_from_every_failing_seed() {
         let found = finding(seed..seed + 1, |sim| counter(sim, false));
         assert_eq!(
             found.replay().faults(),
-            ["lose reply 1 from server to client"],
+            ["lose reply #1 from server to client"],
             "seed {seed}"
         );
         found
@@ -182,4 +184,49 @@ fn shrinking_never_ends_with_more_faults_than_it_began_with() {
         let found = report.finding().unwrap();
         assert!(found.faults_after() <= found.faults_before() && found.faults_before() <= 12);
     }
+}
+
+#[test]
+fn a_fault_names_its_call_as_the_timeline_does() {
+    let found = finding(0..100, |sim| {
+        sim.inject(Fault::loss(0.5).to("b").shrinkable());
+        echo_server(sim, "a");
+        echo_server(sim, "b");
+        sim.client("c", async |node| {
+            assert!(reaches(&node, "a").await && reaches(&node, "a").await);
+            assert!(reaches(&node, "b").await);
+        });
+        sim.run()
+    });
+    assert_eq!(found.replay().faults(), ["lose request #3 from c to b"]);
+    assert_contains(&found.failure().to_string(), &["#3 lost"]);
+}
+
+#[test]
+fn faults_are_listed_in_time_order_and_without_takes_the_one_that_is_listed() {
+    let test = |sim: &mut Sim, missing: &[u64]| {
+        for at in [350, 50] {
+            sim.inject(Fault::isolate("b").at(ms(at)).lasting(ms(100)).shrinkable());
+        }
+        sim.inject(Fault::loss(1.0).at(ms(250)).once().shrinkable());
+        let arrivals = receiver(sim, "b");
+        sender(sim, "a", &["b"], 6, ms(100));
+        let report = sim.run()?;
+        assert!(
+            missing
+                .iter()
+                .any(|value| values(&arrivals).contains(value))
+        );
+        Ok(report)
+    };
+    let found = finding(0..1, |sim| test(sim, &[1, 3, 4]));
+    let faults = [
+        "isolate b at 50ms for 100ms",
+        "lose Note from a to b at 300.0ms",
+        "isolate b at 350ms for 100ms",
+    ];
+    assert_eq!(found.replay().faults(), faults);
+    assert_contains(&found.failure().to_string(), &[&faults.join("\n    ")]);
+    let later_ones = found.replay().without(0).run(|sim| test(sim, &[3, 4]));
+    assert!(later_ones.into_result().is_err());
 }

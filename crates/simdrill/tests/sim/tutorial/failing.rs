@@ -11,7 +11,7 @@ impl Request for Add {
 }
 
 #[test]
-#[should_panic(expected = "lose reply 1 from server to client")]
+#[should_panic(expected = "lose reply #1 from server to client")]
 fn a_retried_add_counts_once() {
     simdrill::sweep(0..1_000, |sim| {
         sim.network().set_unreliable(0.1);
