@@ -33,6 +33,7 @@ mod ambient;
 pub mod net;
 mod node;
 mod seal;
+mod thread;
 
 pub use node::{TokioNodes, call, send, serve};
 pub use seal::{Seal, sweep};

@@ -47,10 +47,6 @@ impl Stack {
         Entered(CURRENT.replace(Some(self.clone())))
     }
 
-    pub(crate) fn is_entered() -> bool {
-        CURRENT.with_borrow(Option::is_some)
-    }
-
     /// The driver's access. It leaves `driver` to be woken when a handle is next used.
     pub(crate) fn drive<T>(&self, driver: Option<&Waker>, body: impl FnOnce(&mut Host) -> T) -> T {
         let mut shared = self.lock();

@@ -3,6 +3,7 @@
 //! Sending last lets an answer carry the acknowledgement of its question.
 
 use std::future::pending;
+use std::rc::Rc;
 use std::task::Context;
 use std::time::Duration;
 
@@ -10,22 +11,25 @@ use simdrill::driver::{self, NodeDriver};
 use simdrill::{Control, Node};
 use simdrill_host::{Interface, Names};
 
+use super::outside::Loan;
 use super::panics;
 use super::runtime::Runtime;
 use crate::net::address::fail_unknown;
 use crate::net::stack::Stack;
-use crate::seal::clocks;
+use crate::thread::clocks;
 
 /// Starts a runtime with `main` in it, and returns when `main` does. The runtime lives on.
 pub(super) async fn boot(node: &Node, control: &Control, main: impl Future<Output = ()> + 'static) {
     let runtime = Runtime::new(node, control);
     let main = runtime.spawn(main);
     let (interface, host) = Interface::new(node, &Names::of(control));
+    let stack = Stack::new(host);
     let driver = Driver {
         node: node.clone(),
         control: control.clone(),
         interface,
-        stack: Stack::new(host),
+        loan: Loan::new(runtime.handle(), stack.clone()),
+        stack,
         runtime: Some(runtime),
         deadline: None,
         has_started: false,
@@ -42,6 +46,7 @@ struct Driver {
     control: Control,
     interface: Interface,
     stack: Stack,
+    loan: Rc<Loan>,
     /// None only while it is dropped.
     runtime: Option<Runtime>,
     /// The runtime's next timer.
@@ -51,10 +56,14 @@ struct Driver {
 
 impl Driver {
     /// Runs users' code with this node's clocks and sockets at hand. None if it panicked.
-    fn enter<T>(&self, now: Duration, body: impl FnOnce() -> T) -> Option<T> {
+    fn enter<T>(
+        &mut self,
+        now: Duration,
+        body: impl FnOnce(&mut Option<Runtime>) -> T,
+    ) -> Option<T> {
         let _clocks = clocks::hold(now, self.node.wall_clock());
         let _stack = self.stack.enter();
-        panics::watch(&self.control, body)
+        panics::watch(&self.control, || body(&mut self.runtime))
     }
 }
 
@@ -68,8 +77,8 @@ impl NodeDriver for Driver {
             context.waker().wake_by_ref();
         }
         if self.is_runnable() || self.deadline.is_some_and(|deadline| deadline <= now) {
-            let runtime = self.runtime.as_ref()?;
-            self.deadline = self.enter(now, || runtime.run_until_idle(now))?;
+            self.loan.was_used.set(false);
+            self.deadline = self.enter(now, |runtime| runtime.as_mut()?.run_until_idle(now))?;
         }
         let retransmission = self.stack.drive(Some(context.waker()), |host| {
             if let Some(unknown) = self.interface.transmit(host, now, context) {
@@ -81,14 +90,14 @@ impl NodeDriver for Driver {
     }
 
     fn is_runnable(&self) -> bool {
-        self.runtime.as_ref().is_some_and(Runtime::is_runnable)
+        self.loan.was_used.get() || self.runtime.as_ref().is_some_and(Runtime::is_runnable)
     }
 }
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        let runtime = self.runtime.take();
-        if self.enter(self.node.now(), || drop(runtime)).is_none() && !std::thread::panicking() {
+        let dropped = self.enter(self.node.now(), |runtime| *runtime = None);
+        if dropped.is_none() && !std::thread::panicking() {
             // Once a run has been judged, only unwinding makes the simulator look again.
             std::panic::resume_unwind(Box::new("a task's destructor panicked"));
         }

@@ -1,6 +1,7 @@
 //! Nodes that run a tokio runtime, and their calls to and from native nodes.
 
 mod driver;
+pub(crate) mod outside;
 pub(crate) mod panics;
 pub(crate) mod runtime;
 
@@ -11,7 +12,6 @@ use simdrill_host::Names;
 use tokio::sync::oneshot;
 
 use crate::ambient;
-use crate::net::stack::Stack;
 
 /// Adds tokio nodes to a [`Sim`] that [`sweep`](crate::sweep) or a [`Seal`](crate::Seal) runs.
 ///
@@ -94,15 +94,13 @@ fn add_host(sim: &Sim, name: &str) -> Control {
     control
 }
 
-/// None for a tokio node that has crashed, whose destructors may still try to send.
+/// None for a node that has crashed, whose destructors may still try to send.
 #[track_caller]
 fn running_node() -> Option<Node> {
-    let node = simdrill::driver::current_node();
-    assert!(
-        node.is_some() || Stack::is_entered(),
-        "only a node can call, send or serve"
-    );
-    node
+    if outside::is_in_remains() {
+        return None;
+    }
+    Some(simdrill::driver::current_node().expect("only a node can call, send or serve"))
 }
 
 /// A task gives no result only if its node has crashed or the run has already failed.

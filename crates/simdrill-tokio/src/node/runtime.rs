@@ -3,6 +3,9 @@
 //! Sealed, the runtime is an ordinary one: it reads the node's clock through `Instant`, and when it
 //! is idle it calls `epoll_wait` with the time to its next timer, which ends the turn. Unsealed,
 //! nothing tells when that timer is, so the runtime is paused and advanced a tick at a time.
+//!
+//! Turns fall exactly on ticks, where a sleep of zero, or until the present, returns at once. A real
+//! clock has always moved on a little. So a runtime that stays busy is given a little time.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -10,17 +13,23 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use simdrill::{Control, FailureKind, Node, driver};
-use tokio::runtime::{Builder, LocalOptions, LocalRuntime, RuntimeMetrics};
+use tokio::runtime::{Builder, Handle, LocalOptions, LocalRuntime, RuntimeMetrics};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::ambient;
-use crate::seal::{self, clocks};
+use crate::thread::{clocks, guard};
 
 /// The resolution of tokio's timers, which count from the runtime's creation.
 const TICK: Duration = Duration::from_millis(1);
-/// How often the runtime may look for I/O in one turn without ever falling idle.
-#[cfg(sealed)]
+/// How long a busy runtime is stopped: off the tick first, and then past a whole millisecond.
+const RESTS: [Duration; 2] = [Duration::from_micros(1), TICK];
+/// How often a runtime may look for I/O without falling idle, before each rest. It looks after 61
+/// polls or 128 operations, so that ordinary bursts of work take no time.
+const BUSY_PARKS_TO_REST: u32 = 2_000;
+/// The same, once it has needed a rest, since each look costs real time.
+const BUSY_PARKS_TO_REST_AGAIN: u32 = 16;
+/// The same after the last rest, before it is a livelock.
 const BUSY_PARKS_MAX: u32 = 250_000;
 
 pub(super) struct Runtime {
@@ -31,6 +40,11 @@ pub(super) struct Runtime {
     /// The time of its creation, by the node's clock and by tokio's.
     created: (Duration, Instant),
     is_sealed: bool,
+    /// How many rests it has had since it was idle, and when the latest one ends.
+    rests: (usize, Duration),
+    has_rested: bool,
+    /// Whether it has woken at every tick since a rest. It then wakes late, and so needs no more.
+    runs_late: bool,
 }
 
 /// Why a turn ended.
@@ -46,12 +60,12 @@ thread_local! {
     /// Wakes the future on which the running turn blocks.
     static TURN: RefCell<Option<Waker>> = const { RefCell::new(None) };
     static END: Cell<Option<End>> = const { Cell::new(None) };
-    static BUSY_PARKS: Cell<u32> = const { Cell::new(0) };
+    static BUSY_PARKS_LEFT: Cell<u32> = const { Cell::new(0) };
 }
 
 impl Runtime {
     pub(super) fn new(node: &Node, control: &Control) -> Self {
-        let is_sealed = seal::guard::is_sealed();
+        let is_sealed = guard::is_sealed();
         let mut builder = Builder::new_current_thread();
         // tokio asks for a name just before it starts a thread.
         let name = node.name().to_owned();
@@ -64,9 +78,8 @@ impl Runtime {
         }
         let now = node.now();
         let _clocks = clocks::hold(now, node.wall_clock());
-        let tokio =
-            seal::guard::allowing_descriptors(|| builder.build_local(LocalOptions::default()))
-                .expect("the system lets a tokio runtime start");
+        let tokio = guard::allowing_descriptors(|| builder.build_local(LocalOptions::default()))
+            .expect("the system lets a tokio runtime start");
         let created = (now, tokio.block_on(async { Instant::now() }));
         Self {
             metrics: tokio.metrics(),
@@ -75,6 +88,9 @@ impl Runtime {
             control: control.clone(),
             created,
             is_sealed,
+            rests: (0, now),
+            has_rested: false,
+            runs_late: false,
         }
     }
 
@@ -82,16 +98,32 @@ impl Runtime {
         self.tokio.spawn_local(main)
     }
 
+    pub(super) fn handle(&self) -> Handle {
+        self.tokio.handle().clone()
+    }
+
+    pub(super) fn is_resting(&self) -> bool {
+        self.rests.0 > 0
+    }
+
     /// A task that is woken between turns goes to the global queue.
     pub(super) fn is_runnable(&self) -> bool {
-        self.metrics.global_queue_depth() > 0
+        !self.is_resting() && self.metrics.global_queue_depth() > 0
     }
 
     /// Runs every task that is ready at `now`, and returns when the next timer may be due.
-    pub(super) fn run_until_idle(&self, now: Duration) -> Option<Duration> {
+    pub(super) fn run_until_idle(&mut self, now: Duration) -> Option<Duration> {
+        if now < self.rests.1 {
+            return Some(self.rests.1);
+        }
+        let rest = RESTS.get(self.rests.0);
         let age = now - self.created.0;
         let instant = self.created.1 + age;
-        BUSY_PARKS.set(0);
+        BUSY_PARKS_LEFT.set(match rest {
+            Some(_) if self.has_rested => BUSY_PARKS_TO_REST_AGAIN,
+            Some(_) => BUSY_PARKS_TO_REST,
+            None => BUSY_PARKS_MAX,
+        });
         let (end, is_on_time) = self.tokio.block_on(async {
             if !self.is_sealed {
                 tokio::time::advance(instant - Instant::now()).await;
@@ -110,13 +142,19 @@ impl Runtime {
                 FailureKind::Misuse,
                 "moved tokio's clock with `pause` or `advance`; the simulator moves it, so use `sleep`",
             ),
+            End::Spinning if let Some(&rest) = rest => {
+                (self.rests, self.has_rested) = ((self.rests.0 + 1, now + rest), true);
+                Some(now + rest)
+            }
             End::Spinning => self.fail(
                 FailureKind::Livelock,
                 "never lets time advance: its tasks keep yielding or waking each other; a loop must sleep",
             ),
             End::Idle(ticks) => {
+                self.runs_late = (self.runs_late || self.is_resting()) && ticks == Some(1);
+                self.rests.0 = 0;
                 let past_tick = Duration::from_nanos((age.subsec_nanos() % 1_000_000).into());
-                Some(now - past_tick + TICK * ticks?)
+                Some(now - past_tick + TICK * ticks? + RESTS[0] * self.runs_late.into())
             }
         }
     }
@@ -149,7 +187,7 @@ pub(crate) fn park(timeout_ms: i32) -> bool {
     if timeout_ms != 0 {
         // mio rounds the timeout up, so it counts ticks from the latest one.
         end_turn(End::Idle(timeout_ms.try_into().ok()));
-    } else if BUSY_PARKS.replace(BUSY_PARKS.get() + 1) == BUSY_PARKS_MAX {
+    } else if BUSY_PARKS_LEFT.replace(BUSY_PARKS_LEFT.get().saturating_sub(1)) == 0 {
         end_turn(End::Spinning);
     }
     true

@@ -3,11 +3,11 @@
 //! The test's process starts the test binary again for this one test. That copy runs up to the same
 //! sweep and becomes a server, which forks once for each run. Only the fork is sealed.
 
-// Where nothing is interposed, nothing asks these two for a reading or a refusal.
-#[cfg_attr(not(sealed), allow(dead_code))]
-pub(crate) mod clocks;
-#[cfg_attr(not(sealed), allow(dead_code))]
-pub(crate) mod guard;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod caches;
+#[cfg(sealed)]
+mod entropy;
 #[cfg(sealed)]
 mod pool;
 #[cfg(sealed)]
@@ -18,13 +18,16 @@ mod system;
 #[cfg(sealed)]
 mod wire;
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Once;
 use std::time::Duration;
 
+use simdrill::driver::{self, Actor};
 use simdrill::{Failure, Replay, Replayed, Sim, Sweep, SweepReport};
 
 use crate::ambient;
+use crate::node::outside;
 
 const TIME_LIMIT_DEFAULT: Duration = Duration::from_secs(60);
 const NOT_SEALED: &str = "simdrill-tokio: these runs are NOT sealed. HashMap order, unbiased select!, \
@@ -137,8 +140,10 @@ impl Seal {
         let is_on = self.is_on;
         move |sim| {
             if is_on {
-                guard::seal_this_thread(sim);
+                #[cfg(sealed)]
+                system::seal_this_thread(sim, &server::briefing().expect("only forks run").caches);
             }
+            driver::follow_actors(switch);
             let _scope = ambient::enter(sim);
             test(sim)
         }
@@ -149,6 +154,16 @@ impl Default for Seal {
     fn default() -> Self {
         Self::new()
     }
+}
+
+fn switch(next: Actor) -> Actor {
+    thread_local! {
+        static CURRENT: Cell<Actor> = const { Cell::new(Actor::Test) };
+    }
+    #[cfg(sealed)]
+    entropy::switch(next);
+    outside::switch(next);
+    CURRENT.replace(next)
 }
 
 fn warn_unsealed() {

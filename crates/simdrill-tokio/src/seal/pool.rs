@@ -18,7 +18,8 @@ use simdrill::Sweep;
 use simdrill::driver::SeedRunner;
 
 use super::wire::{self, Answer, Briefing, Outcome, Outcomes, SERVER_VARIABLE};
-use super::{Test, guard, server};
+use super::{Test, caches, server};
+use crate::thread::guard;
 
 const USUAL_LEAKS: &str = "\
     iterating a map whose hasher is keyed by an address, as in hashbrown or ahash (use std's)
@@ -69,11 +70,16 @@ impl Pool {
         let name = thread
             .name()
             .expect("a sealed sweep runs on the thread of a test or of `main`");
+        let caches = server::briefing().map_or_else(|| caches::PLACES.clone(), |_| Vec::new());
         let outcomes = Arc::default();
         CALLS.with_borrow_mut(|calls| calls.push(Arc::clone(&outcomes)));
         Self {
             test: (name != "main").then(|| name.to_owned()),
-            briefing: Briefing { place, earlier },
+            briefing: Briefing {
+                place,
+                earlier,
+                caches,
+            },
             idle: Mutex::default(),
             known: Mutex::new(known),
             outcomes,

@@ -1,4 +1,4 @@
-//! All of the crate's unsafe code: the C functions that it interposes, and `fork`.
+//! The C functions that the crate interposes, and `fork`.
 //!
 //! A function defined in the executable takes the place of the C library's for the whole process.
 //! Each one here has the signature and contract of its namesake, which is what makes `no_mangle`
@@ -13,9 +13,12 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use libc::{clockid_t, pid_t, time_t, timespec, timeval};
+use simdrill::Sim;
 
-use super::clocks;
-use super::guard::{self, Escape, refuses};
+use super::caches::{Caches, Place};
+use super::entropy;
+use crate::thread::clocks;
+use crate::thread::guard::{self, Escape, refuses};
 
 /// Defines C functions. Each gives the value of its block, or calls the C library if that is `None`.
 macro_rules! interpose {
@@ -183,8 +186,21 @@ impl Fork {
     }
 }
 
+/// Seals the thread that a fork has just started for its run.
+pub(super) fn seal_this_thread(sim: &Sim, caches: &[Place]) {
+    assert!(
+        is_interposed(),
+        "the linker did not put simdrill-tokio's `getrandom` and `clock_gettime` before the C library's"
+    );
+    // SAFETY: the thread is new, the fork's other thread only waits for it, and the places come
+    // from the test's process, which is the same executable.
+    let caches = unsafe { Caches::of_this_thread(caches) };
+    entropy::begin(sim.rng("simdrill-tokio entropy"), caches);
+    guard::seal(sim.control());
+}
+
 /// Whether code that looks these functions up by name, as the getrandom crate does, finds ours.
-pub(super) fn is_interposed() -> bool {
+fn is_interposed() -> bool {
     let ours = [
         (c"getrandom", getrandom as *mut c_void),
         (c"clock_gettime", clock_gettime as *mut c_void),
@@ -206,7 +222,7 @@ unsafe fn store<T>(place: *mut T, value: T) {
 /// # Safety
 /// `buffer` is valid for writing `length` bytes.
 unsafe fn fill(buffer: *mut c_void, length: usize) -> Option<()> {
-    for (offset, byte) in (0..length).zip(guard::entropy()?) {
+    for (offset, byte) in (0..length).zip(entropy::bytes()?) {
         // SAFETY: the offset is within the length that the caller promised.
         unsafe { buffer.cast::<u8>().add(offset).write(byte) }
     }

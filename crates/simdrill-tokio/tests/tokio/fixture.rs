@@ -1,7 +1,32 @@
 //! Short forms that the tests share.
 
-use simdrill::{Failure, FailureKind, Node, Sim, Sweep};
+use serde::{Deserialize, Serialize};
+use simdrill::{Failure, FailureKind, Node, Request, Sim, Sweep};
 use simdrill_tokio::{Seal, TokioNodes};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Double(pub(crate) u64);
+
+impl Request for Double {
+    const NAME: &str = "Double";
+    type Reply = u64;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Note;
+
+impl Request for Note {
+    const NAME: &str = "Note";
+    type Reply = ();
+}
+
+pub(crate) struct OnDrop<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
 
 /// Asserts that seed 0 fails in this way, with these words in its message.
 #[track_caller]

@@ -1,15 +1,20 @@
 //! Tests of tokio nodes, through the public API.
 
+#[cfg(sealed)]
+mod entropy;
 mod fixture;
 #[cfg(sealed)]
 mod grpc;
 #[cfg(sealed)]
 mod http;
 mod nodes;
+mod outside;
 #[cfg(sealed)]
 mod processes;
 #[cfg(sealed)]
 mod sealing;
+#[cfg(sealed)]
+mod spinning;
 mod tcp;
 mod tcp_faults;
 mod udp;

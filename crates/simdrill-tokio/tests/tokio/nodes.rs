@@ -5,37 +5,12 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use simdrill::{FailureKind, Fault, Request, Sim, Sweep, ms, secs};
+use simdrill::{FailureKind, Fault, Sim, Sweep, ms, secs};
 use simdrill_tokio::{Seal, TokioNodes, sweep};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval, sleep, timeout};
 
-use crate::fixture::{alone, assert_fails};
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Double(u64);
-
-impl Request for Double {
-    const NAME: &str = "Double";
-    type Reply = u64;
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Note;
-
-impl Request for Note {
-    const NAME: &str = "Note";
-    type Reply = ();
-}
-
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}
+use crate::fixture::{Double, Note, OnDrop, alone, assert_fails};
 
 fn tasks_timers_and_channels(sim: &mut Sim) -> Result<simdrill::Report, simdrill::Failure> {
     alone(sim, async |node| {

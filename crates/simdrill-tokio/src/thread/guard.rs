@@ -1,10 +1,10 @@
-//! The state of a sealed thread: its entropy, and the run to fail when it reaches outside.
+//! The state of a sealed thread: the run to fail when it reaches outside.
 //!
 //! A thread is sealed for good. It exists for one run, in a process that ends with it.
 
 use std::cell::Cell;
 
-use simdrill::{Control, FailureKind, Rng, Sim, driver};
+use simdrill::{Control, FailureKind, driver};
 
 /// Something that cannot be simulated.
 #[derive(Clone, Copy)]
@@ -17,27 +17,14 @@ pub(crate) enum Escape {
     Descriptor,
 }
 
-struct Sealed {
-    control: Control,
-    entropy: Rng,
-}
-
 thread_local! {
     // Without a destructor, because the C library is also called while a thread ends.
-    static SEALED: Cell<Option<&'static Sealed>> = const { Cell::new(None) };
+    static SEALED: Cell<Option<&'static Control>> = const { Cell::new(None) };
     static ALLOWS_DESCRIPTORS: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn seal_this_thread(sim: &Sim) {
-    SEALED.set(Some(Box::leak(Box::new(Sealed {
-        control: sim.control(),
-        entropy: sim.rng("simdrill-tokio entropy"),
-    }))));
-    #[cfg(sealed)]
-    assert!(
-        super::system::is_interposed(),
-        "the linker did not put simdrill-tokio's `getrandom` and `clock_gettime` before the C library's"
-    );
+pub(crate) fn seal(control: Control) {
+    SEALED.set(Some(Box::leak(Box::new(control))));
 }
 
 pub(crate) fn is_sealed() -> bool {
@@ -45,14 +32,7 @@ pub(crate) fn is_sealed() -> bool {
 }
 
 pub(super) fn control() -> Option<&'static Control> {
-    Some(&SEALED.get()?.control)
-}
-
-/// The next bytes of the seed's entropy. It allocates nothing, since an allocator may be asking.
-pub(super) fn entropy() -> Option<impl Iterator<Item = u8>> {
-    let rng = &SEALED.get()?.entropy;
-    let words = std::iter::repeat_with(|| rng.next_u64().to_le_bytes());
-    Some(words.flatten())
+    SEALED.get()
 }
 
 /// Lets a new runtime register its own descriptors, which never become ready.
@@ -64,8 +44,8 @@ pub(crate) fn allowing_descriptors<T>(body: impl FnOnce() -> T) -> T {
 }
 
 /// On a sealed thread, fails the run and returns true: the call must not go ahead.
-pub(super) fn refuses(escape: Escape) -> bool {
-    let Some(sealed) = SEALED.get() else {
+pub(crate) fn refuses(escape: Escape) -> bool {
+    let Some(control) = SEALED.get() else {
         return false;
     };
     let (did, instead) = match escape {
@@ -90,12 +70,12 @@ pub(super) fn refuses(escape: Escape) -> bool {
         ),
     };
     let message = format!("{} {did}, which cannot be simulated; use {instead}", who());
-    driver::fail(&sealed.control, FailureKind::Misuse, did, message);
+    driver::fail(control, FailureKind::Misuse, did, message);
     true
 }
 
 /// The last words of a run whose only thread is about to wait for another.
-pub(super) fn explain_blocking() {
+pub(crate) fn explain_blocking() {
     eprintln!(
         "{} blocked the only thread, on a lock held across an `await`, a blocking channel or \
          `block_on`; use `tokio::sync` and `await`",
