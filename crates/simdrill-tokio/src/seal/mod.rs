@@ -52,8 +52,6 @@ pub struct Seal {
     time_limit: Duration,
 }
 
-type Test<'a, T> = &'a (dyn Fn(&mut Sim) -> Result<T, Failure> + Sync);
-
 impl Seal {
     /// Seals where the system allows it, and is [`Seal::off`] elsewhere.
     pub fn new() -> Self {
@@ -124,7 +122,11 @@ impl Seal {
 
     #[track_caller]
     #[cfg_attr(not(sealed), allow(unused_variables))]
-    fn prepare<T>(&self, sweep: &Sweep, test: Test<'_, T>) -> Sweep {
+    fn prepare<T>(
+        &self,
+        sweep: &Sweep,
+        test: &(dyn Fn(&mut Sim) -> Result<T, Failure> + Sync),
+    ) -> Sweep {
         #[cfg(sealed)]
         if self.is_on {
             return pool::Pool::new(self.time_limit, test).attach(sweep);

@@ -17,8 +17,9 @@ use std::{env, thread};
 use simdrill::Sweep;
 use simdrill::driver::SeedRunner;
 
+use super::caches;
+use super::server::{self, Test};
 use super::wire::{self, Answer, Briefing, Outcome, Outcomes, SERVER_VARIABLE};
-use super::{Test, caches, server};
 use crate::thread::guard;
 
 const USUAL_LEAKS: &str = "\

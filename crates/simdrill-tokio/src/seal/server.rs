@@ -11,10 +11,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, process, thread};
 
-use simdrill::Sweep;
 use simdrill::driver::SeedRunner;
+use simdrill::{Failure, Sim, Sweep};
 
-use super::Test;
 use super::system::Fork;
 use super::wire::{self, Answer, Briefing, SERVER_VARIABLE};
 
@@ -23,6 +22,7 @@ const STACK_BYTES: usize = 8 << 20;
 const PRINTED_BYTES_MAX: u64 = 1 << 20;
 const LAST_WORDS_LINES: usize = 3;
 
+pub(super) type Test<'a, T> = &'a (dyn Fn(&mut Sim) -> Result<T, Failure> + Sync);
 type Execute<'a> = &'a (dyn Fn(&[u8]) -> Vec<u8> + Sync);
 
 /// What this process was told, if it is a server.

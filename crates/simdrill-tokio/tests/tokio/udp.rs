@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use simdrill::{Fault, Sim, ms};
+use simdrill::{Fault, Recording, Sim, ms};
 use simdrill_tokio::net::UdpSocket;
 use simdrill_tokio::{TokioNodes, sweep};
 use tokio::time::timeout;
@@ -86,5 +86,31 @@ fn a_connected_socket_ignores_other_senders() {
             socket.send_to(b"x", "server:7").await.unwrap();
             assert!(timeout(ms(900), socket.recv(&mut [0])).await.is_err());
         })
+    });
+}
+
+#[test]
+fn the_timeline_says_that_a_datagram_to_a_closed_port_is_lost() {
+    sweep(0..1, |sim| {
+        sim.set_recording(Recording::Recent);
+        add_echo(sim);
+        let report = alone(sim, async |_| {
+            let socket = UdpSocket::bind("0.0.0.0:0").await.unwrap();
+            for address in ["server:8", "server:7", "localhost:9"] {
+                socket.send_to(b"x", address).await.unwrap();
+            }
+            tokio::time::sleep(ms(50)).await;
+        })?;
+        let timeline = report.timeline().to_string();
+        let lost: Vec<_> = timeline
+            .lines()
+            .filter(|line| line.contains("lost"))
+            .collect();
+        assert_eq!(lost.len(), 2, "{timeline}");
+        for port in [">8 ", ">9 "] {
+            let is_told = |line: &&str| line.contains(port) && line.ends_with("port closed");
+            assert!(lost.iter().any(is_told), "{timeline}");
+        }
+        Ok(())
     });
 }
