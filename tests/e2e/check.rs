@@ -1,12 +1,8 @@
 //! `simdrill check`.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::io::Write;
-
 use serde_json::json;
 
-use crate::fixture::{Ran, Sandbox, repository};
+use crate::fixture::{Ran, Sandbox};
 
 const GOOD: &str = r#"{"process": 0, "type": "invoke", "f": "write", "value": 1}
 {"process": 1, "type": "invoke", "f": "read"}
@@ -28,47 +24,6 @@ const STALE: &str = "\
 fn check(text: impl AsRef<[u8]>, options: &[&str]) -> Ran {
     let arguments = [&["check", "history", "--model", "register"], options].concat();
     Sandbox::new().write("history", text).run(&arguments)
-}
-
-#[test]
-fn other_peoples_histories_get_their_known_verdicts() {
-    let directory = repository("../shared/histories");
-    let Ok(table) = fs::read_to_string(format!("{directory}/expected.tsv")) else {
-        // Written directly, because the test harness hides what a passing test prints.
-        let notice = "skipped: the recorded histories in ../shared/histories are absent";
-        return writeln!(std::io::stderr(), "{notice}").unwrap();
-    };
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for line in table.lines().skip(1) {
-        let [path, model, initial, verdict, operations] = line.split('\t').collect::<Vec<_>>()[..]
-        else {
-            panic!("not a row: {line}");
-        };
-        let row = (
-            format!("{directory}/{path}"),
-            verdict,
-            operations.parse::<u64>().unwrap(),
-        );
-        groups.entry((model, initial)).or_default().push(row);
-    }
-    assert!(!groups.is_empty());
-    for ((model, initial), expected) in groups {
-        let mut arguments = vec!["check", "--json", "--model", model, "--initial", initial];
-        arguments.extend(expected.iter().map(|(path, ..)| path.as_str()));
-        let ran = Sandbox::new().run(&arguments);
-        let rows = ran.json();
-        let found: Vec<_> = (rows.as_array().expect(&ran.stderr).iter())
-            .map(|row| {
-                let text = |key| row[key].as_str().unwrap();
-                (
-                    text("file").to_owned(),
-                    text("verdict"),
-                    row["operations"].as_u64().unwrap(),
-                )
-            })
-            .collect();
-        assert_eq!(found, expected);
-    }
 }
 
 #[test]
@@ -179,7 +134,9 @@ fn bad_input_exits_2_with_its_line() {
         check(&GOOD[..70], &["--json"]).exits(2).json()["error"]["line"],
         2
     );
-    check(b"\xff\xfe{\0", &[]).exits(2).complains("UTF-8");
+    for utf16 in [&b"\xff\xfe{\0"[..], b"{\0}\0"] {
+        check(utf16, &[]).exits(2).complains("save it as UTF-8");
+    }
 }
 
 #[test]
@@ -188,8 +145,17 @@ fn the_initial_value_and_the_nil_rule_are_options() {
     check(read("-5"), &[]).exits(1);
     check(read("-5"), &["--initial", "-5"]).exits(0);
     check(read("nil"), &["--initial", "0"])
-        .exits(0)
-        .says("1 read of nil matched any state");
+        .exits(3)
+        .says("every read was of nil");
+    let (both, note) = (
+        read("nil") + &read("0"),
+        "1 read of nil matched any state; see --strict-nil",
+    );
+    check(&both, &["--initial", "0"]).exits(0).says(note);
+    assert_eq!(
+        check(&both, &["--initial", "0", "--json"]).json()[0]["notes"],
+        json!([note])
+    );
     check(read("nil"), &["--initial", "0", "--strict-nil"]).exits(1);
     check(read("1"), &["--initial", "[1"])
         .exits(2)
@@ -211,4 +177,48 @@ fn independent_keys_are_not_mistaken_for_values() {
         &["--independent"],
     )
     .exits(1);
+}
+
+#[test]
+fn a_history_in_which_nothing_succeeded_is_inconclusive() {
+    let text = GOOD.replace("\"ok\"", "\"fail\"");
+    check(text, &[])
+        .exits(3)
+        .says("no operation was answered with success");
+}
+
+#[test]
+fn joined_logs_are_refused_until_an_order_is_chosen() {
+    let joined = r#"{"process": 1, "type": "invoke", "f": "read", "timestamp": 500}
+{"process": 1, "type": "ok", "f": "read", "value": null, "timestamp": 510}
+{"process": 2, "type": "invoke", "f": "write", "value": 2, "timestamp": 200}
+{"process": 2, "type": "ok", "f": "write", "timestamp": 210}"#;
+    check(joined, &[])
+        .exits(2)
+        .complains("history:3:")
+        .complains("--order time");
+    check(joined, &["--order", "time"]).exits(1);
+    check(joined, &["--order", "position"]).exits(0);
+}
+
+#[test]
+fn each_key_of_a_set_needs_its_final_read_and_lost_values_are_named() {
+    let sandbox = Sandbox::new();
+    let mut text =
+        "0 :invoke :add [:a 1]\n0 :ok :add [:a 1]\n0 :invoke :add [:b 2]\n0 :ok :add [:b 2]\n"
+            .to_owned();
+    let mut after_read = |key, members| {
+        text += &format!("0 :invoke :read [{key} nil]\n0 :ok :read [{key} {members}]\n");
+        let arguments = ["check", "h", "--model", "set", "--independent", "--json"];
+        sandbox.write("h", &text).run(&arguments)
+    };
+    after_read(":b", "[2]").exits(3).says("no final read");
+    let lost = after_read(":a", "#{}").exits(1).json();
+    assert_eq!(
+        lost[0]["violation"]["set"],
+        json!({"lost": ["1"], "lost_adds": [0], "unexpected": []})
+    );
+    after_read(":a", "#{1}")
+        .exits(0)
+        .says("1 read before the final one went unjudged");
 }

@@ -11,6 +11,7 @@ mod drill;
 mod fuzz;
 #[cfg(feature = "live")]
 mod live;
+mod outputs;
 mod pictures;
 mod raft;
 mod scenarios;

@@ -2,61 +2,17 @@
 //!
 //! Invariants: a violation on any key outranks an unknown on another, and a pass is given only
 //! after each key's order has been replayed against the model, without any of the search's
-//! shortcuts.
+//! shortcuts. A history that could not have failed is no pass.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use crate::budget::Budget;
 use crate::explain::explain;
-use crate::history::{Ending, RecordOf};
+use crate::history::{Ending, History, RecordOf};
+use crate::model::Model;
 use crate::search::{Answer, Meter, Solver};
-use crate::{History, Inconclusive, Model, Verdict};
-
-/// Limits on a check. They are counted, never timed, so a verdict repeats.
-///
-/// Explaining a violation may take the same again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
-    pub(crate) steps: u64,
-    pub(crate) memory_bytes: u64,
-}
-
-impl Budget {
-    /// The limit on steps.
-    pub fn steps(self) -> u64 {
-        self.steps
-    }
-
-    /// The limit on memory.
-    pub fn memory_bytes(self) -> u64 {
-        self.memory_bytes
-    }
-
-    /// Sets the steps for all keys together. A step is about one question to the model.
-    #[must_use]
-    pub fn with_steps(self, steps: u64) -> Self {
-        Self { steps, ..self }
-    }
-
-    /// Sets the size of the search's tables, which is estimated from their contents.
-    #[must_use]
-    pub fn with_memory_bytes(self, memory_bytes: u64) -> Self {
-        Self {
-            memory_bytes,
-            ..self
-        }
-    }
-}
-
-impl Default for Budget {
-    /// A billion steps and 1 GiB.
-    fn default() -> Self {
-        Self {
-            steps: 1_000_000_000,
-            memory_bytes: 1 << 30,
-        }
-    }
-}
+use crate::verdict::{Inconclusive, Verdict};
 
 /// Checks a history within the default [`Budget`].
 pub fn check<M: Model>(model: &M, history: &History<M::Input, M::Output>) -> Verdict {
@@ -69,8 +25,8 @@ pub fn check_within<M: Model>(
     history: &History<M::Input, M::Output>,
     budget: Budget,
 ) -> Verdict {
-    if history.is_empty() {
-        return Verdict::Unknown(Inconclusive::Empty);
+    if let Some(reason) = history.lack_of_replies() {
+        return Verdict::Unknown(reason);
     }
     let mut keys: BTreeMap<Cow<'_, str>, Vec<&RecordOf<M>>> = BTreeMap::new();
     for record in &history.records {
@@ -102,6 +58,9 @@ pub fn check_within<M: Model>(
             }
             steps_left = steps_left.saturating_sub(meter.spent());
         }
+    }
+    if !history.records.iter().any(|record| record.observes(model)) {
+        inconclusive = inconclusive.or(Some(Inconclusive::NothingRead));
     }
     inconclusive.map_or(Verdict::Linearizable, Verdict::Unknown)
 }

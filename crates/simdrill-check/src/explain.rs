@@ -2,12 +2,15 @@
 //!
 //! Invariant: the verdict is already certain, so running out of budget here costs only detail.
 
+use crate::budget::Budget;
 use crate::history::RecordOf;
+use crate::model::Model;
 use crate::search::{Answer, Meter, Solver};
-use crate::violation::shorten;
-use crate::{Budget, Model, Step, Violation};
+use crate::violation::{Step, Violation, shorten};
 
 const STATES_SHOWN_MAX: usize = 1_000;
+/// Even a quick verdict may take this long to explain, which is a few hundredths of a second.
+const STEPS_SPARE: u64 = 2_000_000;
 
 /// Explains a history whose replies up to and including number `impossible_by` have no order.
 /// Finding that out took `steps_spent`.
@@ -20,15 +23,13 @@ pub(crate) fn explain<M: Model>(
     budget: Budget,
 ) -> Violation {
     // An explanation should not take much longer than its verdict.
-    let steps = steps_spent
-        .saturating_mul(2)
-        .saturating_add(Meter::short_try(records.len()));
-    let budget = budget.with_steps(budget.steps.min(steps));
-    let mut meter = Meter::new(budget);
+    let steps = steps_spent.saturating_add(Meter::short_try(records.len()) + STEPS_SPARE);
+    let mut meter = Meter::new(budget.with_steps(budget.steps.min(steps)));
 
     // The search looks ahead, so it can know that an order is doomed long before the order stops
     // working. Hiding the later replies shows how far an order really gets.
-    while solver.furthest().replies < impossible_by {
+    while solver.furthest().replies < impossible_by && !solver.extend_to(impossible_by, &mut meter)
+    {
         match solver.solve(impossible_by, &mut meter) {
             Answer::Impossible { by } => impossible_by = by,
             Answer::Order | Answer::GaveUp(_) => break,
@@ -36,7 +37,7 @@ pub(crate) fn explain<M: Model>(
     }
     let earliest = solver.furthest().replies >= impossible_by;
     let (replies, legal_complete) = if earliest {
-        solver.legal_replies(impossible_by, &mut meter)
+        solver.legal_replies(impossible_by, &mut Meter::new(budget))
     } else {
         (Vec::new(), false)
     };
@@ -68,5 +69,6 @@ pub(crate) fn explain<M: Model>(
         legal,
         legal_complete,
         earliest,
+        set: None,
     }
 }

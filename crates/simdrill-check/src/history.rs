@@ -8,7 +8,9 @@ use std::fmt::{self, Debug, Display};
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::{Model, Moment, Operation, Outcome};
+use crate::model::{Effect, Model};
+use crate::verdict::Inconclusive;
+use crate::violation::{Moment, Operation, Outcome};
 
 /// Operations with inputs `I` and replies `O`, in the order of their events.
 #[derive(Clone, Debug)]
@@ -44,7 +46,7 @@ impl<I, O> History<I, O> {
         self.records.is_empty()
     }
 
-    /// The number of operations that got a reply. With none, any model accepts the history.
+    /// The number of operations that got a reply. With none, a check is inconclusive.
     pub fn replied(&self) -> usize {
         self.records
             .iter()
@@ -58,6 +60,15 @@ impl<I, O> History<I, O> {
             .iter()
             .map(|record| record.describe(model))
             .collect()
+    }
+
+    /// Why no model could refuse this history, if so.
+    pub(crate) fn lack_of_replies(&self) -> Option<Inconclusive> {
+        match (self.len(), self.replied()) {
+            (0, _) => Some(Inconclusive::Empty),
+            (_, 0) => Some(Inconclusive::NothingSucceeded),
+            _ => None,
+        }
     }
 
     pub(crate) fn new() -> Self {
@@ -236,14 +247,30 @@ impl<I, O> Record<I, O> {
         self.output().and(self.end).map(|end| end.position)
     }
 
+    /// Whether it has a reply that some states would make illegal.
+    pub(crate) fn observes<M: Model<Input = I, Output = O>>(&self, model: &M) -> bool {
+        let effect = |output| model.effect(&self.input, Some(output));
+        (self.output().map(effect)).is_some_and(Effect::observes)
+    }
+
     pub(crate) fn describe<M: Model<Input = I, Output = O>>(&self, model: &M) -> Operation {
+        let (key, input) = (model.key(&self.input), model.describe_input(&self.input));
+        self.describe_as(&key, input, |output| model.describe_output(output))
+    }
+
+    pub(crate) fn describe_as(
+        &self,
+        key: &str,
+        input: String,
+        output: impl Fn(&O) -> String,
+    ) -> Operation {
         Operation {
             client: self.client.clone(),
-            key: model.key(&self.input).into_owned(),
+            key: key.to_owned(),
             start: self.start,
             end: self.end,
-            input: model.describe_input(&self.input),
-            output: self.output().map(|output| model.describe_output(output)),
+            input,
+            output: self.output().map(output),
             outcome: match self.ending {
                 Ending::Ok(_) => Outcome::Ok,
                 Ending::Failed => Outcome::Failed,

@@ -22,21 +22,25 @@
 #[cfg(feature = "files")]
 pub mod file;
 
+mod budget;
 mod checker;
 mod explain;
 mod history;
 mod model;
 mod models;
 mod search;
+mod set;
 mod verdict;
 mod violation;
 
-pub use checker::{Budget, check, check_within};
+pub use budget::Budget;
+pub use checker::{check, check_within};
 pub use history::{Call, History, Recorder};
 pub use model::{Effect, Model};
 pub use models::{CasInput, CasRegister, Kv, KvInput, Register, RegisterInput, Reply};
+pub use set::{SetInput, check_set};
 pub use verdict::{Inconclusive, Verdict};
-pub use violation::{Moment, Operation, Outcome, Step, Violation};
+pub use violation::{Moment, Operation, Outcome, SetViolation, Step, Violation};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/linearizability.md")]

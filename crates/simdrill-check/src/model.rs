@@ -110,3 +110,10 @@ pub enum Effect {
     /// No promise.
     Any,
 }
+
+impl Effect {
+    /// Whether some states may make the operation illegal.
+    pub(crate) fn observes(self) -> bool {
+        !matches!(self, Self::Overwrite | Self::Update)
+    }
+}

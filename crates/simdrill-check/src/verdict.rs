@@ -2,13 +2,13 @@
 
 use std::fmt::{self, Display};
 
-use crate::Violation;
+use crate::violation::Violation;
 
 /// What a check found. The enum is exhaustive, so that no wildcard arm can turn into a pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use = "a verdict that is not looked at passes everything"]
 pub enum Verdict {
-    /// An order was found for every key, and replayed against the model.
+    /// An order was found for every key, and replayed against the model. Some reply depended on the state.
     Linearizable,
     /// No order exists.
     NotLinearizable(Box<Violation>),
@@ -28,6 +28,16 @@ pub enum Inconclusive {
     OutOfMemory,
     /// The model refused, on replay, an order that its own promises allowed.
     InconsistentModel,
+    /// No operation got a reply.
+    NothingSucceeded,
+    /// Every reply is to an operation that is legal in any state, such as a write.
+    NothingRead,
+    /// The history fits only because Jepsen's rule lets each of its reads, all of `nil`, match anything.
+    OnlyNilRead,
+    /// No add to a set was acknowledged.
+    NothingAdded,
+    /// No read of a set began after its last acknowledged add, and succeeded.
+    NoFinalRead,
 }
 
 impl Verdict {
@@ -60,6 +70,13 @@ impl Display for Inconclusive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Empty => "the history has no operations",
+            Self::NothingSucceeded => "no operation was answered with success",
+            Self::NothingRead => "no read succeeded, so a lost write would not have shown",
+            Self::OnlyNilRead => "every read was of nil, so a lost write would not have shown",
+            Self::NothingAdded => "no add was acknowledged, so none could have been lost",
+            Self::NoFinalRead => {
+                "there is no final read: none began after the last acknowledged add and succeeded"
+            }
             Self::OutOfSteps => "the search used up its budget of steps",
             Self::OutOfMemory => "the search used up its budget of memory",
             Self::InconsistentModel => {

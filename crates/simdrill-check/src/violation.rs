@@ -5,9 +5,12 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use serde::Serialize;
+use simdrill_support::{counted, grouped, one_line};
 
 /// How many operations each list in the text shows.
 const ROWS_MAX: usize = 8;
+/// How many of a set's values the text names.
+const VALUES_MAX: usize = 100;
 /// How many characters are kept from the start and the end of a long text.
 const HEAD_CHARS: usize = 30;
 const TAIL_CHARS: usize = 60;
@@ -32,6 +35,21 @@ pub struct Violation {
     /// False if the budget ran out while explaining. The violation is still certain, and lies at
     /// or before the reply of `blocked`, but `order` may stop short of it.
     pub earliest: bool,
+    /// For a set, how its final read, `blocked`, is wrong. `order` and `legal` are then empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<SetViolation>,
+}
+
+/// How the final read of a set differs from what was added.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SetViolation {
+    /// The acknowledged values that it lacks, in the order of their adds.
+    pub lost: Vec<String>,
+    /// The add of each lost value, as an index into [`Violation::operations`].
+    pub lost_adds: Vec<usize>,
+    /// The values in it that were never added, or only by adds that failed.
+    pub unexpected: Vec<String>,
 }
 
 /// One place in an order.
@@ -93,9 +111,16 @@ pub enum Outcome {
 impl Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let blocked = &self.operations[self.blocked];
-        write!(f, "no order explains {blocked}")?;
+        match &self.set {
+            Some(set) => write!(f, "{set}")?,
+            None => write!(f, "no order explains {blocked}")?,
+        }
         if !self.key.is_empty() {
             write!(f, "\n\n  key: {:?}", self.key)?;
+        }
+        if let Some(set) = &self.set {
+            self.write_list(f, "acknowledged, then lost", &set.lost_adds)?;
+            return self.write_list(f, "final read", &[self.blocked]);
         }
         self.write_order(f)?;
         write!(f, "\n\n  cannot follow:\n    {blocked}")?;
@@ -108,7 +133,7 @@ impl Display for Violation {
             };
             write!(f, "\n\n  would have been legal{among}:")?;
             for reply in &self.legal {
-                write!(f, "\n    {}", shorten(reply))?;
+                write!(f, "\n    {}", shown(reply))?;
             }
         }
         if !self.earliest {
@@ -120,18 +145,13 @@ impl Display for Violation {
 
 impl Violation {
     fn write_order(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("\n\n  longest order that works:")?;
-        let skipped = self.order.len().saturating_sub(ROWS_MAX);
-        if self.order.is_empty() {
-            f.write_str("\n    (empty)")?;
-        } else if skipped > 0 {
-            write!(f, "\n    ({skipped} earlier)")?;
+        let order: Vec<_> = self.order.iter().map(|step| step.operation).collect();
+        if order.is_empty() {
+            f.write_str("\n\n  longest order that works:\n    (empty)")?;
         }
-        for step in &self.order[skipped..] {
-            write!(f, "\n    {}", self.operations[step.operation])?;
-        }
+        self.write_list(f, "longest order that works", &order)?;
         match self.order.last().and_then(|last| last.state.as_ref()) {
-            Some(state) => write!(f, "\n    which leaves {state}"),
+            Some(state) => write!(f, "\n    which leaves {}", one_line(state)),
             None => Ok(()),
         }
     }
@@ -146,36 +166,73 @@ impl Violation {
         let deadline = self.operations[self.blocked]
             .end
             .map_or(usize::MAX, |end| end.position);
-        let unplaced: Vec<_> = (self.operations.iter().zip(placed))
-            .filter(|(operation, placed)| !placed && operation.outcome != Outcome::Failed)
-            .filter(|(operation, _)| operation.start.position < deadline)
-            .collect();
-        if unplaced.is_empty() {
-            return Ok(());
+        let mut unplaced: Vec<_> = (0..placed.len()).filter(|&index| !placed[index]).collect();
+        unplaced.retain(|&index| {
+            let operation = &self.operations[index];
+            operation.outcome != Outcome::Failed && operation.start.position < deadline
+        });
+        self.write_list(f, "also under way", &unplaced)
+    }
+
+    /// The last few of `operations` under a title, or nothing if there are none.
+    fn write_list(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        title: &str,
+        operations: &[usize],
+    ) -> fmt::Result {
+        if !operations.is_empty() {
+            write!(f, "\n\n  {title}:")?;
         }
-        f.write_str("\n\n  also under way:")?;
-        let skipped = unplaced.len().saturating_sub(ROWS_MAX);
+        let skipped = operations.len().saturating_sub(ROWS_MAX);
         if skipped > 0 {
             write!(f, "\n    ({skipped} earlier)")?;
         }
-        unplaced[skipped..]
-            .iter()
-            .try_for_each(|(operation, _)| write!(f, "\n    {operation}"))
+        (operations[skipped..].iter())
+            .try_for_each(|&index| write!(f, "\n    {}", self.operations[index]))
+    }
+}
+
+impl Display for SetViolation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lists = [
+            ("lacks", "acknowledged value", &self.lost),
+            ("has", "never-added value", &self.unexpected),
+        ];
+        let mut opening = "the final read";
+        for (verb, noun, values) in lists.into_iter().filter(|list| !list.2.is_empty()) {
+            let named: Vec<_> = values
+                .iter()
+                .take(VALUES_MAX)
+                .map(|value| shown(value))
+                .collect();
+            let count = counted(values.len() as u64, noun);
+            write!(f, "{opening} {verb} {count}: {}", named.join(", "))?;
+            if values.len() > VALUES_MAX {
+                write!(
+                    f,
+                    " and {} more",
+                    grouped((values.len() - VALUES_MAX) as u64)
+                )?;
+            }
+            opening = "; it";
+        }
+        Ok(())
     }
 }
 
 impl Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&shorten(&self.input))?;
+        f.write_str(&shown(&self.input))?;
         match (&self.output, self.outcome) {
-            (Some(output), _) => write!(f, " -> {}", shorten(output))?,
+            (Some(output), _) => write!(f, " -> {}", shown(output))?,
             (None, Outcome::Failed) => f.write_str(" failed")?,
             (None, _) => f.write_str(" -> ?")?,
         }
         // A name speaks for itself, but Jepsen's processes are bare numbers.
         let is_number = self.client.parse::<i128>().is_ok();
         let noun = if is_number { "client " } else { "" };
-        write!(f, "  [{noun}{}, ", self.client.escape_debug())?;
+        write!(f, "  [{noun}{}, ", one_line(&self.client))?;
         match self.end {
             Some(end) if self.outcome != Outcome::Unknown => write!(f, "{} to {end}]", self.start),
             _ => write!(f, "from {}]", self.start),
@@ -198,6 +255,11 @@ impl Display for Moment {
             (None, None) => write!(f, "event {}", self.position),
         }
     }
+}
+
+/// A model's text, short and unable to steer a terminal.
+pub(crate) fn shown(text: &str) -> String {
+    one_line(&shorten(text))
 }
 
 /// Cuts the middle out of a long text. More of the end is kept, since values grow there.

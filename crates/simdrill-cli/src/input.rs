@@ -7,7 +7,8 @@ use std::path::Path;
 use simdrill_scenario::file::Source;
 use simdrill_scenario::{Registry, Scenario};
 
-use crate::{Error, output};
+use crate::error::Error;
+use crate::output;
 
 /// A checked scenario. Its warnings go to standard error.
 pub(crate) fn read_scenario(path: &Path, registry: &Registry) -> Result<Scenario, Error> {
@@ -18,13 +19,20 @@ pub(crate) fn read_scenario(path: &Path, registry: &Registry) -> Result<Scenario
     Ok(scenario)
 }
 
-/// A UTF-8 file, without its byte-order mark. `-` is standard input.
+/// A UTF-8 file, or several joined, without byte-order marks. `-` is standard input.
 pub(crate) fn read_text(path: &Path, mib_max: u64) -> Result<String, Error> {
     let bytes =
         read(path, mib_max).map_err(|error| Error::at(path, format!("cannot be read: {error}")))?;
-    let mut text = String::from_utf8(bytes)
-        .map_err(|_| Error::at(path, "this is not UTF-8 text; save it as UTF-8"))?;
+    // UTF-16 without a byte-order mark is valid UTF-8, but for its zeros.
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.chars().take(2).any(|letter| letter == '\0'));
+    let mut text =
+        text.ok_or_else(|| Error::at(path, "this is not UTF-8 text; save it as UTF-8"))?;
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    if text.contains("\n\u{feff}") {
+        text = text.replace("\n\u{feff}", "\n");
+    }
     Ok(text)
 }
 

@@ -10,18 +10,19 @@
 mod commands;
 mod error;
 mod exit;
+mod guard;
 mod input;
 mod output;
 mod pages;
 mod results;
 mod saved;
 
-use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 pub use simdrill_scenario::file::{Located, Problem, values};
 pub use simdrill_scenario::{Cast, Registry, Setup, Workload};
+use simdrill_support::is_unprintable;
 
 use crate::error::Error;
 use crate::exit::Exit;
@@ -29,8 +30,24 @@ use crate::output::Output;
 
 /// Runs the command that the process's arguments name, with the workloads in `registry`.
 pub fn main(registry: &Registry) -> ExitCode {
-    let Arguments { command, output } = Arguments::parse();
-    let exit = command.run(registry, &output).unwrap_or_else(|error| {
+    let parsed = Arguments::command().try_get_matches();
+    let parsed = parsed.and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
+    let (Arguments { command, output }, matches) = match parsed {
+        Ok(parsed) => parsed,
+        // clap would repeat the wrong argument as it is.
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os()
+                    .any(|word| word.to_string_lossy().contains(is_unprintable)) =>
+        {
+            output::note(error.to_string().trim_end());
+            return Exit::BadInput.into();
+        }
+        Err(error) => error.exit(),
+    };
+    let allowed = (matches.subcommand()).map_or(Ok(()), |(_, arguments)| output.allow(arguments));
+    let ran = allowed.and_then(|()| command.run(registry, &output, Arguments::command));
+    let exit = ran.unwrap_or_else(|error| {
         output.error(&error);
         Exit::BadInput
     });
@@ -45,16 +62,4 @@ struct Arguments {
     command: commands::Command,
     #[command(flatten)]
     output: Output,
-}
-
-/// The name that this program was started under.
-fn program() -> String {
-    let path = std::env::args_os()
-        .next()
-        .unwrap_or_else(|| "simdrill".into());
-    Path::new(&path)
-        .file_stem()
-        .unwrap_or_default()
-        .display()
-        .to_string()
 }

@@ -1,7 +1,8 @@
 //! Everything that a command prints or writes.
 //!
 //! Invariants: with `--json`, standard output gets one JSON value and nothing else. A closed pipe
-//! changes no exit code. A regular file is replaced whole or not at all.
+//! changes no exit code. A regular file is replaced whole or not at all, and only as `guard`
+//! allows. Nothing that is printed can steer a terminal.
 
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -9,10 +10,13 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use clap::ArgMatches;
 use serde::Serialize;
 use serde_json::json;
+use simdrill_support::{is_unprintable, printable, write_atomically};
 
-use crate::Error;
+use crate::error::Error;
+use crate::guard::{self, Kind};
 
 /// The options that every command shares.
 #[derive(Debug, clap::Args)]
@@ -31,7 +35,7 @@ pub(crate) struct Output {
     pub(crate) out: PathBuf,
 }
 
-/// A `FILE|-` argument.
+/// Where a timeline goes: a `FILE|-` argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Destination {
     StandardOutput,
@@ -47,14 +51,28 @@ impl Output {
         print(&format!("{}\n", text.to_string().trim_end()))
     }
 
-    /// Refuses `-` beside `--json`. Call it before the work starts.
-    pub(crate) fn allow(&self, destination: Option<&Destination>) -> Result<(), Error> {
-        if self.json && destination == Some(&Destination::StandardOutput) {
-            return Err(Error::new(
-                "`-` and --json both need standard output; name a file",
-            ));
+    /// Refuses a subcommand's outputs if they clash, or would cost the user a file. Any other path
+    /// among its `arguments` counts as an input.
+    pub(crate) fn allow(&self, arguments: &ArgMatches) -> Result<(), Error> {
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for name in arguments.ids().map(clap::Id::as_str) {
+            let paths = arguments.try_get_many::<PathBuf>(name).ok().flatten();
+            let mut paths: Vec<&Path> = paths.into_iter().flatten().map(AsRef::as_ref).collect();
+            match arguments.try_get_one::<Destination>(name) {
+                Ok(Some(Destination::File(path))) => paths.push(path),
+                Ok(Some(Destination::StandardOutput)) if self.json => {
+                    return Err(Error::new(
+                        "`-` and --json both need standard output; name a file",
+                    ));
+                }
+                _ => {}
+            }
+            match guard::OPTIONS.iter().find(|(option, _)| *option == name) {
+                Some(&(_, kind)) => outputs.extend(paths.into_iter().map(|path| (path, kind))),
+                None => inputs.extend(paths),
+            }
         }
-        Ok(())
+        guard::allow_all(&inputs, &outputs)
     }
 
     pub(crate) fn error(&self, error: &Error) {
@@ -76,17 +94,10 @@ impl Output {
 }
 
 impl Destination {
-    pub(crate) fn path(&self) -> Option<&Path> {
-        match self {
-            Self::StandardOutput => None,
-            Self::File(path) => Some(path),
-        }
-    }
-
     pub(crate) fn write(&self, text: &str) -> Result<(), Error> {
         match self {
             Self::StandardOutput => print(text),
-            Self::File(path) => write_file(path, text),
+            Self::File(path) => write_file(path, Kind::Timeline, text),
         }
     }
 }
@@ -103,22 +114,11 @@ impl FromStr for Destination {
     }
 }
 
-/// Refuses to write to `written` if that is the file `input`. Call it before the work starts.
-pub(crate) fn spare(input: &Path, written: Option<&Path>) -> Result<(), Error> {
-    match (input.canonicalize(), written.map(Path::canonicalize)) {
-        (Ok(read), Some(Ok(written))) if read == written && read.is_file() => Err(Error::at(
-            input,
-            "this is an input, and the output would overwrite it",
-        )),
-        _ => Ok(()),
-    }
-}
-
-/// Prints `text`, as it is, on standard output.
+/// Prints `text` on standard output.
 pub(crate) fn print(text: &str) -> Result<(), Error> {
     let mut stdout = io::stdout().lock();
     match stdout
-        .write_all(text.as_bytes())
+        .write_all(printable(text).as_bytes())
         .and_then(|()| stdout.flush())
     {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::new(format!(
@@ -130,18 +130,41 @@ pub(crate) fn print(text: &str) -> Result<(), Error> {
 
 /// Prints a line on standard error. Unlike `eprintln!`, it survives a closed pipe.
 pub(crate) fn note(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
 }
 
 /// Indented JSON with a final line end.
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String, Error> {
-    serde_json::to_string_pretty(value)
-        .map(|json| json + "\n")
-        .map_err(Error::new)
+    let mut json = String::new();
+    for letter in serde_json::to_string_pretty(value)
+        .map_err(Error::new)?
+        .chars()
+    {
+        // serde_json leaves these as they are. They occur only within strings.
+        if letter > '~' && is_unprintable(letter) {
+            json += &format!("\\u{:04x}", letter as u32);
+        } else {
+            json.push(letter);
+        }
+    }
+    Ok(json + "\n")
 }
 
 /// Writes a file atomically, and makes its directory if need be.
-pub(crate) fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    simdrill_support::write_atomically(path, contents.as_ref())
+pub(crate) fn write_file(path: &Path, kind: Kind, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    guard::allow(path, kind)?;
+    write_atomically(path, contents.as_ref())
         .map_err(|error| Error::at(path, format!("cannot be written: {error}")))
+}
+
+/// The name that this program was started under.
+pub(crate) fn program() -> String {
+    let path = std::env::args_os()
+        .next()
+        .unwrap_or_else(|| "simdrill".into());
+    Path::new(&path)
+        .file_stem()
+        .unwrap_or_default()
+        .display()
+        .to_string()
 }

@@ -8,7 +8,8 @@ use simdrill_scenario::file::Source;
 use simdrill_scenario::{Registry, Scenario};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Error;
+use crate::error::Error;
+use crate::guard::{self, Kind};
 
 const NAME_CHARACTERS_MAX: usize = 48;
 
@@ -51,6 +52,7 @@ pub(crate) fn save(
         scenario: scenario.source().text().to_owned(),
     };
     let attachment = serde_json::to_string(&attachment).map_err(Error::new)?;
+    guard::allow(&path, Kind::Replay)?;
     let saved = replay.clone().with_attachment(&attachment).save(&path);
     saved.map_err(|error| Error::at(&path, format!("cannot be written: {error}")))?;
     Ok(path)

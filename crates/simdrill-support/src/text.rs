@@ -48,9 +48,11 @@ pub fn one_line(text: &str) -> String {
     escaped(text, is_unprintable)
 }
 
-/// As [`one_line`], but it keeps line feeds.
+/// As [`one_line`], but it keeps line feeds and tabs.
 pub fn printable(text: &str) -> String {
-    escaped(text, |letter| letter != '\n' && is_unprintable(letter))
+    escaped(text, |letter| {
+        !matches!(letter, '\n' | '\t') && is_unprintable(letter)
+    })
 }
 
 fn escaped(text: &str, is_escaped: impl Fn(char) -> bool) -> String {

@@ -2,6 +2,9 @@
 
 use super::value::Value;
 
+/// The operations of all models.
+const FUNCTIONS: [&str; 7] = ["read", "write", "cas", "get", "put", "append", "add"];
+
 /// The fields of one record that matter. Formats fill them in, and ignore the rest.
 #[derive(Default)]
 pub(super) struct Fields {
@@ -10,6 +13,8 @@ pub(super) struct Fields {
     pub(super) function: Option<Value>,
     pub(super) key: Option<Value>,
     pub(super) value: Option<Value>,
+    /// In billionths of its unit, or why it cannot be compared. Only JSON has one.
+    pub(super) time: Option<Result<i128, String>>,
 }
 
 pub(super) struct Event {
@@ -54,17 +59,20 @@ impl Fields {
         Ok(())
     }
 
-    /// The event, unless it belongs to the nemesis, which injects faults and is no client.
-    pub(super) fn into_event(self) -> Result<Option<Event>, String> {
+    /// Whether this is no client's operation: the nemesis, which injects faults, or a remark.
+    pub(super) fn is_aside(&self) -> bool {
+        let word = |field: &Option<Value>| field.as_ref().and_then(Value::word).unwrap_or_default();
+        word(&self.process) == "nemesis"
+            || (word(&self.kind) == "info" && !FUNCTIONS.contains(&word(&self.function).as_str()))
+    }
+
+    pub(super) fn into_event(self) -> Result<Event, String> {
         let required = |field: Option<Value>, name| {
             field
                 .filter(|value| *value != Value::Nil)
                 .ok_or_else(|| format!("`{name}` is missing"))
         };
         let process = required(self.process, "process")?;
-        if is_nemesis(&process) {
-            return Ok(None);
-        }
         let kind = required(self.kind, "type")?;
         let kind = match kind.word().as_deref() {
             Some("invoke") => Kind::Invoke,
@@ -78,16 +86,12 @@ impl Fields {
             .word()
             .ok_or_else(|| format!("{function} is not the name of an operation"))?;
         let key = self.key.filter(|key| *key != Value::Nil);
-        Ok(Some(Event {
+        Ok(Event {
             process,
             kind,
             function,
             key,
             value: self.value,
-        }))
+        })
     }
-}
-
-pub(super) fn is_nemesis(process: &Value) -> bool {
-    process.word().is_some_and(|word| word == "nemesis")
 }

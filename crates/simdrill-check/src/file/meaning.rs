@@ -4,7 +4,12 @@ use std::borrow::Cow;
 
 use super::pairing::{HistoryOf, Meaning};
 use super::value::Value;
-use crate::{CasInput, CasRegister, Effect, KvInput, Model, Reply};
+use crate::budget::Budget;
+use crate::checker::check_within;
+use crate::model::{Effect, Model};
+use crate::models::{CasInput, CasRegister, KvInput, Reply};
+use crate::set::SetInput;
+use crate::verdict::{Inconclusive, Verdict};
 
 pub(super) struct RegisterMeaning {
     pub(super) has_cas: bool,
@@ -12,8 +17,10 @@ pub(super) struct RegisterMeaning {
 
 pub(super) struct KvMeaning;
 
+pub(super) struct SetMeaning;
+
 /// One register for each key, with Jepsen's rule for reads of `nil`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct KeyedRegisters {
     register: CasRegister<Value>,
     strict_nil: bool,
@@ -33,15 +40,7 @@ impl Meaning for RegisterMeaning {
         value: Option<&Value>,
     ) -> Result<KeyedInput, String> {
         let input = match (function, value) {
-            // Read as one register, such a history would give a verdict that means nothing.
-            ("read", Some(Value::List(pair)))
-                if key.is_none() && matches!(pair[..], [_, Value::Nil]) =>
-            {
-                return Err(
-                    "this looks like a [key value] pair; if so, use --independent".to_owned(),
-                );
-            }
-            ("read", _) => CasInput::Read,
+            ("read", value) => refuse_pair(key.as_ref(), value).map(|()| CasInput::Read)?,
             ("write", value) => CasInput::Write(required(value)?.clone()),
             ("cas", value) if self.has_cas => match required(value)? {
                 Value::List(pair) if pair.len() == 2 => CasInput::Cas {
@@ -109,6 +108,42 @@ impl Meaning for KvMeaning {
     }
 }
 
+impl Meaning for SetMeaning {
+    type Input = (String, SetInput<Value>);
+    type Output = Reply<Vec<Value>>;
+
+    fn input(
+        &self,
+        function: &str,
+        key: Option<String>,
+        value: Option<&Value>,
+    ) -> Result<Self::Input, String> {
+        let input = match function {
+            "add" => SetInput::Add(required(value)?.clone()),
+            "read" => refuse_pair(key.as_ref(), value).map(|()| SetInput::Read)?,
+            _ => return Err(lacks("set", function, "add and read")),
+        };
+        Ok((key.unwrap_or_default(), input))
+    }
+
+    fn seen(&self, value: Value) -> Result<Self::Output, String> {
+        Ok(Reply::Value(match value {
+            Value::List(members) => members,
+            Value::Set(members) => members.into_iter().collect(),
+            Value::Nil => Vec::new(),
+            other => {
+                return Err(format!(
+                    "a read of a set gives a list of its members, not {other}"
+                ));
+            }
+        }))
+    }
+
+    fn done(&self, (_, input): &Self::Input) -> Option<Self::Output> {
+        (*input != SetInput::Read).then_some(Reply::Done)
+    }
+}
+
 impl KeyedRegisters {
     pub(super) fn new(
         initial: Value,
@@ -126,7 +161,34 @@ impl KeyedRegisters {
         }
     }
 
-    pub(super) fn matches_anything(&self, reply: &Reply<Value>) -> bool {
+    /// Reads that match anything show nothing, so a history with no other evidence passes only if
+    /// it has no need of that rule.
+    pub(super) fn check(&self, history: &HistoryOf<RegisterMeaning>, budget: Budget) -> Verdict {
+        let verdict = check_within(self, history, budget);
+        let observations = history
+            .records
+            .iter()
+            .filter(|record| record.observes(self));
+        if !verdict.is_linearizable() || observations.count() > self.nil_reads(history) {
+            return verdict;
+        }
+        let strict = Self {
+            strict_nil: true,
+            ..self.clone()
+        };
+        match check_within(&strict, history, budget) {
+            Verdict::NotLinearizable(_) => Verdict::Unknown(Inconclusive::OnlyNilRead),
+            verdict => verdict,
+        }
+    }
+
+    /// How many reads are taken to match any state.
+    pub(super) fn nil_reads(&self, history: &HistoryOf<RegisterMeaning>) -> usize {
+        let replies = history.records.iter().filter_map(|record| record.output());
+        replies.filter(|reply| self.matches_anything(reply)).count()
+    }
+
+    fn matches_anything(&self, reply: &Reply<Value>) -> bool {
         !self.strict_nil && matches!(reply, Reply::Value(Value::Nil))
     }
 }
@@ -167,6 +229,16 @@ impl Model for KeyedRegisters {
 
     fn describe_output(&self, output: &Reply<Value>) -> String {
         self.register.describe_output(output)
+    }
+}
+
+/// Read as one key, a history whose reads are invoked with `[key nil]` would give a verdict that means nothing.
+fn refuse_pair(key: Option<&String>, value: Option<&Value>) -> Result<(), String> {
+    match (key, value) {
+        (None, Some(Value::List(pair))) if matches!(pair[..], [_, Value::Nil]) => {
+            Err("this looks like a [key value] pair; if so, use --independent".to_owned())
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,35 +1,46 @@
 //! Histories in files: Jepsen's EDN, Jepsen's log lines, and JSON Lines.
 //!
-//! Each format gives the same events, which are paired and interpreted in one place, so a history
-//! means the same in all three. Nothing that might be an operation is skipped: it is either
+//! Each format gives the same events, which are paired and interpreted in one place.
+//! Nothing that might be an operation is skipped: it is either
 //! understood or an error with its line.
 //!
 //! ```
 //! use simdrill_check::Budget;
-//! use simdrill_check::file::{ModelKind, Reader};
+//! use simdrill_check::file::Reader;
 //!
 //! let text = "{:process 0, :type :invoke, :f :read, :value nil}
 //!             {:process 0, :type :ok, :f :read, :value 7}";
-//! let history = Reader::new(ModelKind::Register).initial("7")?.read(text)?;
+//! let history = Reader::new("register".parse()?).initial("7")?.read(text)?;
 //! assert!(history.check(Budget::default()).is_linearizable());
-//! # Ok::<(), simdrill_check::file::ReadError>(())
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod edn;
+mod error;
 mod event;
 mod json;
 mod log;
 mod meaning;
-mod nesting;
+mod order;
 mod pairing;
 mod records;
 mod value;
 
 use std::borrow::Cow;
-use std::fmt::Display;
+use std::collections::BTreeSet;
+use std::str::FromStr;
 
-use crate::{Budget, Kv, Operation, Verdict, check_within};
-use meaning::{KeyedRegisters, KvMeaning, RegisterMeaning};
+use simdrill_support::counted;
+
+use crate::budget::Budget;
+use crate::checker::check_within;
+use crate::models::Kv;
+use crate::set::{self, SetInput};
+use crate::verdict::Verdict;
+use crate::violation::{Operation, shown};
+pub use error::ReadError;
+use meaning::{KeyedRegisters, KvMeaning, RegisterMeaning, SetMeaning};
+pub use order::Order;
 use pairing::HistoryOf;
 use value::Value;
 
@@ -43,6 +54,8 @@ pub enum ModelKind {
     CasRegister,
     /// `get`, `put` and `append`, on strings.
     Kv,
+    /// `add` and `read`, judged as by [`check_set`](crate::check_set).
+    Set,
 }
 
 /// Says what a file's operations mean, and reads it.
@@ -52,18 +65,36 @@ pub struct Reader {
     initial: Value,
     strict_nil: bool,
     independent: bool,
+    order: Option<Order>,
 }
 
 /// A history that was read, together with its model.
 #[derive(Debug)]
 pub struct FileHistory(Contents);
 
-/// Text that is not a history of the chosen model.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {cause}")]
-pub struct ReadError {
-    line: usize,
-    cause: String,
+impl ModelKind {
+    /// Each model, with its name and its operations.
+    pub const ALL: [(Self, &str, &str); 4] = [
+        (Self::Register, "register", "read and write"),
+        (Self::CasRegister, "cas-register", "read, write and cas"),
+        (Self::Kv, "kv", "get, put and append, on strings"),
+        (Self::Set, "set", "add, and a final read"),
+    ];
+}
+
+impl FromStr for ModelKind {
+    type Err = String;
+
+    /// Reads a name as `simdrill check --model` takes it, in any letter case.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL
+            .iter()
+            .find(|(_, name, _)| name.eq_ignore_ascii_case(text.trim()));
+        found.map(|&(kind, ..)| kind).ok_or_else(|| {
+            let names = Self::ALL.map(|(_, name, _)| name).join("`, `");
+            format!("unknown model `{}`; choose from `{names}`", shown(text))
+        })
+    }
 }
 
 impl Reader {
@@ -74,6 +105,7 @@ impl Reader {
             initial: Value::Nil,
             strict_nil: false,
             independent: false,
+            order: None,
         }
     }
 
@@ -88,6 +120,9 @@ impl Reader {
     pub fn initial(self, text: &str) -> Result<Self, ReadError> {
         let initial = match text.trim() {
             "" | "nil" | "null" => Value::Nil,
+            _ if self.kind == ModelKind::Set => {
+                return Err(ReadError::new(1, "a set always starts empty"));
+            }
             word if self.kind == ModelKind::Kv && !word.starts_with('"') => {
                 Value::Text(text.into())
             }
@@ -96,8 +131,8 @@ impl Reader {
         Ok(Self { initial, ..self })
     }
 
-    /// Makes a register's read of `nil` mean that it held `nil`. By Jepsen's rule, which is the
-    /// default, such a read matches any state.
+    /// Makes a register's read of `nil` mean that it held `nil`. That is always so in JSON; in
+    /// Jepsen's formats, such a read otherwise matches any state.
     #[must_use]
     pub fn strict_nil(self, strict_nil: bool) -> Self {
         Self { strict_nil, ..self }
@@ -112,6 +147,13 @@ impl Reader {
         }
     }
 
+    /// Says what orders a JSON history. With `None`, the default, it is position, and a file whose
+    /// times run backwards is refused.
+    #[must_use]
+    pub fn order(self, order: Option<Order>) -> Self {
+        Self { order, ..self }
+    }
+
     /// Reads a history. Its format is told from how it begins.
     ///
     /// # Errors
@@ -119,24 +161,30 @@ impl Reader {
     /// If the text is malformed or cut short, if its events do not pair up, or if it has an
     /// operation that the model lacks.
     pub fn read(&self, text: &str) -> Result<FileHistory, ReadError> {
-        let text = text.trim_start_matches('\u{feff}');
         let text: Cow<'_, str> = if text.contains('\r') {
             text.replace("\r\n", "\n").replace('\r', "\n").into()
         } else {
             text.into()
         };
-        Ok(FileHistory(if self.kind == ModelKind::Kv {
-            let initial =
-                KvMeaning::text(&self.initial).map_err(|cause| ReadError::new(1, cause))?;
-            let history = pairing::read(&text, &KvMeaning, self.independent)?;
-            Contents::Kv(Kv::starting_with(initial), history)
-        } else {
-            let meaning = RegisterMeaning {
-                has_cas: self.kind == ModelKind::CasRegister,
-            };
-            let history = pairing::read(&text, &meaning, self.independent)?;
-            let model = KeyedRegisters::new(self.initial.clone(), self.strict_nil, &history);
-            Contents::Registers(model, history)
+        let (independent, order) = (self.independent, self.order);
+        Ok(FileHistory(match self.kind {
+            ModelKind::Set => {
+                Contents::Sets(pairing::read(&text, &SetMeaning, independent, order)?)
+            }
+            ModelKind::Kv => {
+                let initial =
+                    KvMeaning::text(&self.initial).map_err(|cause| ReadError::new(1, cause))?;
+                let history = pairing::read(&text, &KvMeaning, independent, order)?;
+                Contents::Kv(Kv::starting_with(initial), history)
+            }
+            ModelKind::Register | ModelKind::CasRegister => {
+                let has_cas = self.kind == ModelKind::CasRegister;
+                let history =
+                    pairing::read(&text, &RegisterMeaning { has_cas }, independent, order)?;
+                let strict_nil = self.strict_nil || records::is_json(&text);
+                let model = KeyedRegisters::new(self.initial.clone(), strict_nil, &history);
+                Contents::Registers(model, history)
+            }
         }))
     }
 }
@@ -145,8 +193,9 @@ impl FileHistory {
     /// Checks it against its model.
     pub fn check(&self, budget: Budget) -> Verdict {
         match &self.0 {
-            Contents::Registers(model, history) => check_within(model, history, budget),
+            Contents::Registers(model, history) => model.check(history, budget),
             Contents::Kv(model, history) => check_within(model, history, budget),
+            Contents::Sets(history) => set::check_sets(history, split),
         }
     }
 
@@ -155,6 +204,9 @@ impl FileHistory {
         match &self.0 {
             Contents::Registers(model, history) => history.describe(model),
             Contents::Kv(model, history) => history.describe(model),
+            Contents::Sets(history) => (history.records.iter())
+                .map(|record| set::describe(record, split))
+                .collect(),
         }
     }
 
@@ -163,48 +215,29 @@ impl FileHistory {
         match &self.0 {
             Contents::Registers(_, history) => history.len(),
             Contents::Kv(_, history) => history.len(),
+            Contents::Sets(history) => history.len(),
         }
     }
 
-    /// The number of operations that ended `ok`.
-    pub fn replied(&self) -> usize {
-        match &self.0 {
-            Contents::Registers(_, history) => history.replied(),
-            Contents::Kv(_, history) => history.replied(),
-        }
-    }
-
-    /// The number of reads of `nil` that are taken to match any state.
-    pub fn unchecked_reads(&self) -> usize {
-        match &self.0 {
-            Contents::Registers(model, history) => (history.records.iter())
-                .filter(|record| {
-                    record
-                        .output()
-                        .is_some_and(|reply| model.matches_anything(reply))
-                })
-                .count(),
-            Contents::Kv(..) => 0,
-        }
-    }
-}
-
-impl ReadError {
-    /// The line at fault, counted from 1.
-    pub fn line(&self) -> usize {
-        self.line
-    }
-
-    /// What is wrong.
-    pub fn cause(&self) -> &str {
-        &self.cause
-    }
-
-    fn new(line: usize, cause: impl Display) -> Self {
-        Self {
-            line,
-            cause: cause.to_string(),
-        }
+    /// Which replies a pass leaves unjudged, as a sentence.
+    pub fn caveat(&self) -> Option<String> {
+        let (count, what) = match &self.0 {
+            Contents::Registers(model, history) => (
+                model.nil_reads(history),
+                "of nil matched any state; see --strict-nil",
+            ),
+            Contents::Kv(..) => return None,
+            Contents::Sets(history) => {
+                let reads = (history.records.iter())
+                    .filter(|record| record.input.1 == SetInput::Read && record.output().is_some());
+                let keys: Vec<_> = reads.map(|record| &record.input.0).collect();
+                (
+                    keys.len() - BTreeSet::from_iter(keys).len(),
+                    "before the final one went unjudged",
+                )
+            }
+        };
+        (count > 0).then(|| format!("{} {what}", counted(count as u64, "read")))
     }
 }
 
@@ -212,4 +245,9 @@ impl ReadError {
 enum Contents {
     Registers(KeyedRegisters, HistoryOf<RegisterMeaning>),
     Kv(Kv, HistoryOf<KvMeaning>),
+    Sets(HistoryOf<SetMeaning>),
+}
+
+fn split((key, input): &(String, SetInput<Value>)) -> (&str, &SetInput<Value>) {
+    (key, input)
 }

@@ -1,15 +1,16 @@
 //! Pairs each invocation with its completion.
 //!
 //! Invariants: a process has at most one operation open, and its completion names the same
-//! operation and key. Order is position in the file; any time that a record carries is ignored.
+//! operation and key.
 
 use std::collections::BTreeMap;
 
+use super::error::ReadError;
 use super::event::{Event, Kind};
+use super::order::{self, Order};
+use super::records;
 use super::value::Value;
-use super::{ReadError, records};
-use crate::History;
-use crate::history::{Ending, Label};
+use crate::history::{Ending, History, Label};
 
 /// Turns a file's names and values into a model's inputs and replies.
 pub(super) trait Meaning {
@@ -36,19 +37,20 @@ pub(super) fn read<M: Meaning>(
     text: &str,
     meaning: &M,
     independent: bool,
+    order: Option<Order>,
 ) -> Result<HistoryOf<M>, ReadError> {
     let mut pairing = Pairing {
         meaning,
         independent,
+        is_json: records::is_json(text),
         history: History::new(),
         open: BTreeMap::new(),
         keys: BTreeMap::new(),
         keyed: None,
     };
-    records::for_each(text, |line, fields| match fields.into_event()? {
-        Some(event) if event.kind == Kind::Invoke => pairing.invoke(line, event),
-        Some(event) => pairing.complete(line, event),
-        None => Ok(()),
+    order::for_each(text, order, |line, event| match event.kind {
+        Kind::Invoke => pairing.invoke(line, event),
+        _ => pairing.complete(line, event),
     })?;
     Ok(pairing.history)
 }
@@ -56,6 +58,7 @@ pub(super) fn read<M: Meaning>(
 struct Pairing<'a, M: Meaning> {
     meaning: &'a M,
     independent: bool,
+    is_json: bool,
     history: HistoryOf<M>,
     open: BTreeMap<Value, Open>,
     /// The key that each name stands for.
@@ -142,7 +145,18 @@ impl<M: Meaning> Pairing<'_, M> {
             (Kind::Ok, Some(done)) => match event.value {
                 None | Some(Value::Nil) => Ending::Ok(done),
                 repeated if repeated == invocation.value => Ending::Ok(done),
-                _ => return differs("value"),
+                Some(other) if self.is_json => {
+                    return Err(format!(
+                        "the value {other} is not the one invoked on line {invoked}, so it is unclear which took effect; repeat the argument or leave `value` out"
+                    ));
+                }
+                // Jepsen's checker takes an operation's value from its completion.
+                value => {
+                    let key = invocation.key.as_ref().map(name);
+                    self.history.records[index].input =
+                        (self.meaning).input(&event.function, key, value.as_ref())?;
+                    Ending::Ok(done)
+                }
             },
         };
         self.history.finish(index, ending, label(line));

@@ -3,20 +3,15 @@
 //! EDN and JSON records follow one another, either bare or inside one pair of brackets. Reading
 //! them singly gives each its line, and never holds the syntax tree of a whole file.
 
+use super::error::{CUT_SHORT, Malformed, RECORD_BYTES_MAX, RECORD_TOO_LONG, ReadError};
 use super::event::Fields;
-use super::{ReadError, edn, json, log, nesting};
+use super::{edn, json, log};
 
-/// A record's syntax tree is dozens of times the size of its text.
-pub(super) const RECORD_BYTES_MAX: usize = 4 << 20;
-pub(super) const RECORD_TOO_LONG: &str = "this event is longer than the limit of 4 MiB";
-/// How the cause begins when the text ends inside a record.
-pub(super) const CUT_SHORT: &str = "this is cut short";
-
-/// Why a record could not be parsed.
-pub(super) struct Malformed {
-    pub(super) cause: String,
-    /// How many lines below the record's first the parser stopped.
-    pub(super) lines_below: usize,
+/// Whether `text` is JSON, and so none of Jepsen's own formats.
+pub(super) fn is_json(text: &str) -> bool {
+    let text = edn::skip_filler(text);
+    let first = edn::skip_filler(text.strip_prefix('[').unwrap_or(text));
+    (first.strip_prefix('{')).is_some_and(|inside| inside.trim_start().starts_with(['"', '“']))
 }
 
 /// Calls `visit` with each record and its line. `text` has LF line ends.
@@ -34,12 +29,9 @@ pub(super) fn for_each(
         .into_iter()
         .find(|(open, _)| cursor.eat(*open));
     let closing = closing.map(|(_, close)| close);
-    let parse = match cursor.rest.strip_prefix('{') {
-        Some(inside) if inside.trim_start().starts_with('"') => json::record,
-        _ if cursor.rest.is_empty() || cursor.rest.starts_with(['{', '#', '[', '(', ']', ')']) => {
-            nesting::limit(text)?;
-            edn::record
-        }
+    let parse = match cursor.rest.chars().next() {
+        _ if is_json(text) => json::record,
+        None | Some('{' | '#' | '[' | '(' | ']' | ')') => edn::record,
         _ => return log::for_each(text, visit),
     };
 
@@ -80,15 +72,6 @@ pub(super) fn for_each(
     }
 }
 
-impl From<String> for Malformed {
-    fn from(cause: String) -> Self {
-        Self {
-            cause,
-            lines_below: 0,
-        }
-    }
-}
-
 struct Cursor<'a> {
     rest: &'a str,
     line: usize,
@@ -102,18 +85,8 @@ impl<'a> Cursor<'a> {
         self.rest = rest;
     }
 
-    /// Skips white space, commas and comments.
     fn skip_filler(&mut self) {
-        loop {
-            self.advance_to(
-                self.rest
-                    .trim_start_matches(|c: char| c.is_whitespace() || c == ','),
-            );
-            if !self.rest.starts_with(';') {
-                return;
-            }
-            self.advance_to(self.rest.trim_start_matches(|c| c != '\n'));
-        }
+        self.advance_to(edn::skip_filler(self.rest));
     }
 
     fn eat(&mut self, character: char) -> bool {

@@ -2,8 +2,10 @@
 //!
 //! Invariant: values that a file tells apart stay apart, since merging two could hide a violation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Debug, Display, Write};
+
+use simdrill_support::one_line;
 
 use crate::violation::shorten;
 
@@ -15,6 +17,8 @@ pub(super) enum Value {
     Keyword(String),
     List(Vec<Value>),
     Map(BTreeMap<Value, Value>),
+    Set(BTreeSet<Value>),
+    Tagged(String, Box<Value>),
     /// Anything else, as its format prints it.
     Other(String),
 }
@@ -38,16 +42,12 @@ impl Debug for Value {
             Self::Nil => f.write_str("nil"),
             Self::Integer(integer) => write!(f, "{integer}"),
             Self::Text(text) => write!(f, "{text:?}"),
-            Self::Keyword(name) => write!(f, ":{}", name.escape_debug()),
-            Self::List(items) => write_all(f, '[', items, ']'),
-            Self::Map(map) => write_all(f, '{', map.iter().flat_map(<[_; 2]>::from), '}'),
-            Self::Other(text) => text.chars().try_for_each(|character| {
-                if character.is_control() {
-                    write!(f, "{}", character.escape_debug())
-                } else {
-                    f.write_char(character)
-                }
-            }),
+            Self::Keyword(name) => write!(f, ":{}", one_line(name)),
+            Self::List(items) => write_all(f, "[", items, ']'),
+            Self::Map(map) => write_all(f, "{", map.iter().flat_map(<[_; 2]>::from), '}'),
+            Self::Set(members) => write_all(f, "#{", members, '}'),
+            Self::Tagged(tag, value) => write!(f, "#{} {value:?}", one_line(tag)),
+            Self::Other(text) => f.write_str(&one_line(text)),
         }
     }
 }
@@ -61,11 +61,11 @@ impl Display for Value {
 
 fn write_all<'a>(
     f: &mut fmt::Formatter<'_>,
-    open: char,
+    open: &str,
     items: impl IntoIterator<Item = &'a Value>,
     close: char,
 ) -> fmt::Result {
-    f.write_char(open)?;
+    f.write_str(open)?;
     for (index, item) in items.into_iter().enumerate() {
         write!(f, "{}{item:?}", if index == 0 { "" } else { " " })?;
     }

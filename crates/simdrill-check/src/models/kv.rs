@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Model, Reply};
+use super::reply::Reply;
+use crate::model::{Effect, Model};
 
 /// A key-value store. A get replies [`Reply::Value`]; a put or append replies [`Reply::Done`].
 #[derive(Clone, Debug, Default)]

@@ -8,7 +8,8 @@ use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Model, Reply};
+use super::reply::Reply;
+use crate::model::{Effect, Model};
 
 /// A register. A read replies [`Reply::Value`] and a write [`Reply::Done`].
 #[derive(Clone, Debug, Default)]

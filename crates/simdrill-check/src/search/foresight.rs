@@ -5,10 +5,10 @@
 //!
 //! Invariant: when in doubt, the answer is `Seen`, which prunes nothing.
 
-use super::Meter;
 use super::graph::Placed;
 use super::layout::Layout;
-use crate::{Effect, Model};
+use super::meter::Meter;
+use crate::model::{Effect, Model};
 
 /// Past this many overwrites to try, one of them is assumed to fit.
 const SOURCES_MAX: usize = 32;

@@ -15,10 +15,10 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-use super::Meter;
 use super::layout::Layout;
+use super::meter::Meter;
 use super::states::StateId;
-use crate::Model;
+use crate::model::Model;
 
 const NONE: u32 = u32::MAX;
 /// A node with its share of the table and the queue, apart from its slots.

@@ -10,8 +10,9 @@ use std::hash::{BuildHasher, Hash};
 use hashbrown::HashMap;
 use rustc_hash::FxBuildHasher;
 
-use super::Meter;
-use crate::{Effect, Inconclusive, Model};
+use super::meter::Meter;
+use crate::model::{Effect, Model};
+use crate::verdict::Inconclusive;
 
 /// An operation as the history has it. `start` and the deadline are positions of events.
 pub(super) struct Entry<'a, I, O> {
@@ -70,7 +71,7 @@ pub(super) struct Unknown {
 impl<M: Model> Known<'_, M> {
     /// Whether some states make it illegal.
     pub(super) fn observes(&self) -> bool {
-        !matches!(self.effect, Effect::Overwrite | Effect::Update)
+        self.effect.observes()
     }
 
     /// Whether it could have run, unnoticed, just before an overwrite placed at `buried_before - 1`.

@@ -1,6 +1,7 @@
 //! Counts the steps of a search against its budget.
 
-use crate::{Budget, Inconclusive};
+use crate::budget::Budget;
+use crate::verdict::Inconclusive;
 
 /// Tables are indexed by `u32`, and no entry is counted as less than 16 bytes.
 const MEMORY_BYTES_MAX: u64 = 16 * (u32::MAX as u64 / 2);

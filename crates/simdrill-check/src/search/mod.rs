@@ -12,6 +12,7 @@
 //! Invariant: an order comes only from an exact search of the whole history. The easier problems
 //! that this file poses can only refute.
 
+mod answer;
 mod foresight;
 mod graph;
 mod layout;
@@ -21,7 +22,10 @@ mod states;
 mod walk;
 
 use crate::history::{Ending, Record, RecordOf};
-use crate::{Effect, Inconclusive, Model};
+use crate::model::{Effect, Model};
+use crate::verdict::Inconclusive;
+pub(crate) use answer::Answer;
+use answer::Progress;
 use layout::{Entry, Layout};
 pub(crate) use meter::Meter;
 use walk::{Mode, Walk};
@@ -29,31 +33,18 @@ use walk::{Mode, Walk};
 /// How many replies before the place where a search is stuck each excerpt begins.
 const EXCERPT_LENGTHS: [usize; 4] = [1, 8, 64, 512];
 
+/// How many steps of the best order an explanation takes back, in each try. Searching only from
+/// there keeps its cost from growing with the search that came before.
+const RETRACED_LENGTHS: [usize; 3] = [4, 32, 256];
+/// The allowance of one such try.
+const RETRACING_STEPS: u64 = 500_000;
+
 /// Answers questions about one key.
 pub(crate) struct Solver<'a, M: Model> {
     model: &'a M,
     records: &'a [&'a RecordOf<M>],
     layout: Layout<'a, M>,
     furthest: Progress,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Answer {
-    /// An order exists. [`Solver::furthest`] has it.
-    Order,
-    /// No order places the known operations up to and including number `by`.
-    Impossible {
-        by: usize,
-    },
-    GaveUp(Inconclusive),
-}
-
-/// An order that works, and how many replies from the start of the history it covers.
-#[derive(Default)]
-pub(crate) struct Progress {
-    pub(crate) replies: usize,
-    /// Indices of records.
-    pub(crate) order: Vec<usize>,
 }
 
 impl<'a, M: Model> Solver<'a, M> {
@@ -118,15 +109,68 @@ impl<'a, M: Model> Solver<'a, M> {
         self.search(horizon, meter).0
     }
 
-    /// The replies that known operation `blocked` could have had, and whether that is all of them.
+    /// Tries to bring the best order up to known operation `blocked` by changing only its end.
+    pub(crate) fn extend_to(&mut self, blocked: usize, meter: &mut Meter) -> bool {
+        let extended = RETRACED_LENGTHS.iter().find_map(|&length| {
+            let (kept, layout, before) = self.remainder(length, blocked, meter)?;
+            meter.at_most(RETRACING_STEPS, |meter| {
+                let mut walk = Walk::new(self.model, &layout, before, Mode::Exact, meter);
+                matches!(walk.run(), Answer::Order).then(|| [kept, &walk.furthest().order].concat())
+            })
+        });
+        let replies = blocked;
+        extended
+            .map(|order| self.furthest = Progress { replies, order })
+            .is_some()
+    }
+
+    /// Replies that known operation `blocked` could have had, and whether that is all of them.
+    /// The best order must reach `blocked`, and only its end is searched again.
     pub(crate) fn legal_replies(
         &self,
         blocked: usize,
         meter: &mut Meter,
     ) -> (Vec<M::Output>, bool) {
-        let mut walk = Walk::new(self.model, &self.layout, blocked + 1, Mode::Probing, meter);
-        let complete = matches!(walk.run(), Answer::Impossible { .. });
-        (walk.into_legal_replies(), complete)
+        let mut best = Vec::new();
+        for length in RETRACED_LENGTHS {
+            let Some((kept, layout, before)) = self.remainder(length, blocked, meter) else {
+                break;
+            };
+            let (answer, replies) = meter.at_most(RETRACING_STEPS, |meter| {
+                let mut walk = Walk::new(self.model, &layout, before + 1, Mode::Probing, meter);
+                (walk.run(), walk.into_legal_replies())
+            });
+            if kept.is_empty() && matches!(answer, Answer::Impossible { .. }) {
+                return (replies, true);
+            }
+            best = std::cmp::max_by_key(replies, best, Vec::len);
+        }
+        (best, false)
+    }
+
+    /// The best order without its last `length` steps, what it then leaves to be placed, and how
+    /// many known operations of that reply before `blocked`.
+    fn remainder(
+        &self,
+        length: usize,
+        blocked: usize,
+        meter: &mut Meter,
+    ) -> Option<(&[usize], Layout<'a, M>, usize)> {
+        let order = &self.furthest.order;
+        let kept = &order[..order.len().saturating_sub(length)];
+        let mut state = self.layout.initial.clone();
+        let mut is_kept = vec![false; self.records.len()];
+        for &record in kept {
+            self.model.advance(&mut state, &self.records[record].input);
+            is_kept[record] = true;
+        }
+        let deadline = self.layout.known[blocked].deadline;
+        let rest = entries(self.records)
+            .take_while(|entry| entry.start < deadline)
+            .filter(|entry| !is_kept[entry.record]);
+        let layout = Layout::new(self.model, state, rest.collect(), meter).ok()?;
+        let before = (layout.known).partition_point(|other| other.deadline < deadline);
+        Some((kept, layout, before))
     }
 
     /// An exact search, and the latest known operation that stopped some order in it.

@@ -6,7 +6,7 @@
 use super::foresight::Foresight;
 use super::graph::{Graph, Move, Placed};
 use super::layout::Layout;
-use crate::{Effect, Model};
+use crate::model::{Effect, Model};
 
 /// Places every open read that is legal in `state`, and returns how many operations it tried.
 ///

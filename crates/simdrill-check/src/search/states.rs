@@ -17,7 +17,8 @@ impl StateId {
 }
 
 pub(super) struct States<S> {
-    states: Vec<(S, u64)>,
+    /// Each with its hash and its size in bytes.
+    states: Vec<(S, u64, usize)>,
     table: HashTable<u32>,
     pub(super) bytes: u64,
 }
@@ -33,13 +34,17 @@ impl<S: Eq + Hash> States<S> {
 
     /// The state, unless it is [`StateId::UNSEEN`].
     pub(super) fn get(&self, id: StateId) -> Option<&S> {
-        self.states.get(id.0 as usize).map(|(state, _)| state)
+        self.states.get(id.0 as usize).map(|(state, ..)| state)
+    }
+
+    pub(super) fn bytes_of(&self, id: StateId) -> usize {
+        self.states.get(id.0 as usize).map_or(0, |entry| entry.2)
     }
 
     pub(super) fn into_values(self) -> impl Iterator<Item = (StateId, S)> {
         (0..)
             .map(StateId)
-            .zip(self.states.into_iter().map(|(state, _)| state))
+            .zip(self.states.into_iter().map(|(state, ..)| state))
     }
 
     /// The state's number, and its size in bytes.
@@ -54,7 +59,7 @@ impl<S: Eq + Hash> States<S> {
             return (StateId(id), hasher.bytes);
         }
         let id = self.states.len() as u32;
-        self.states.push((state, hash));
+        self.states.push((state, hash, hasher.bytes));
         self.table
             .insert_unique(hash, id, |&id| self.states[id as usize].1);
         self.bytes += ENTRY_BYTES + hasher.bytes as u64;

@@ -4,17 +4,23 @@
 //! that real time demands, so every valid order can be built this way. `moves` says which
 //! operations are worth trying.
 
+mod data;
 mod moves;
 
 use std::collections::BinaryHeap;
 
+use super::answer::{Answer, Progress};
 use super::foresight::{Foresight, Outlook};
 use super::graph::{Graph, Move, Node, Placed};
 use super::layout::Layout;
+use super::meter::Meter;
 use super::order::{order_to, place_reads};
 use super::states::{StateId, States};
-use super::{Answer, Meter, Progress};
-use crate::{Inconclusive, Model};
+use crate::model::Model;
+use crate::verdict::Inconclusive;
+use data::Task;
+pub(super) use data::{Mode, Walk};
+use moves::Candidate;
 
 /// How many replies back the search looks for another way before it spends an unknown operation.
 /// One that is spent needlessly may be missed much later, when going back is dear; but looking far
@@ -27,57 +33,6 @@ const CLASSES_TRIED_FIRST: usize = 32;
 const LEGAL_REPLIES_MAX: usize = 8;
 /// Building and hashing this many bytes of a state counts as one step.
 const BYTES_PER_STEP: usize = 128;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    Exact,
-    /// An unknown operation may take effect many times. Only `Impossible` means anything.
-    Reusing,
-    /// The last operation before the horizon may have any reply; those that work are collected.
-    Probing,
-}
-
-pub(super) struct Walk<'a, M: Model> {
-    model: &'a M,
-    layout: &'a Layout<'a, M>,
-    foresight: Foresight<'a, M>,
-    mode: Mode,
-    meter: &'a mut Meter,
-    states: States<M::State>,
-    graph: Graph,
-    queue: BinaryHeap<Task>,
-    /// What the node being expanded holds, and what its child does.
-    parent: Placed,
-    child: Placed,
-    /// For each overwriting class, whether some other unknown operation changes what it leaves.
-    chains: Vec<Option<bool>>,
-    furthest: Option<u32>,
-    /// The latest known operation that has stopped some order.
-    blamed: u32,
-    /// When probing, the replies that were tried and those that reached the horizon.
-    replies: States<M::Output>,
-    legal_replies: Vec<StateId>,
-}
-
-/// The moves from `node` that are still to try. Ties go to the newest node, so depth comes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Task {
-    promise: i64,
-    node: u32,
-    /// Counts through burying, the open known operations, and then the classes.
-    cursor: u32,
-}
-
-/// A move that is worth making.
-struct Candidate<S> {
-    step: Move,
-    /// `None` if the state is unseen.
-    state: Option<S>,
-    overwrites: bool,
-    /// An order that overwrites its result unread can do without it.
-    dispensable: bool,
-    reply: Option<StateId>,
-}
 
 impl<'a, M: Model> Walk<'a, M> {
     pub(super) fn new(
@@ -173,8 +128,13 @@ impl<'a, M: Model> Walk<'a, M> {
                 .layout
                 .classes
                 .partition_point(|class| class.start <= node.now);
+        // A probe has a fixed allowance however large states grow, so each copy of one is counted.
+        let move_steps = match self.mode {
+            Mode::Probing => 1 + self.states.bytes_of(node.state) / BYTES_PER_STEP,
+            Mode::Exact | Mode::Reusing => 1,
+        };
         loop {
-            self.meter.spend(1);
+            self.meter.spend(move_steps);
             let candidate = match task.cursor as usize {
                 0 => self.burying_move(node),
                 cursor if cursor < known_moves => self.known_move(node, open[cursor - 1]),

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use simdrill_check::{
-    Budget, CasInput, CasRegister, History, Inconclusive, Kv, KvInput, Model, Recorder, Register,
-    RegisterInput, Reply, Verdict, Violation, check, check_within,
+    Budget, CasInput, CasRegister, Effect, History, Inconclusive, Kv, KvInput, Model, Recorder,
+    Register, RegisterInput, Reply, Verdict, Violation, check, check_within,
 };
 
 use crate::own_models::{Count, Counters, Queue};
@@ -212,6 +212,13 @@ where
                 Verdict::NotLinearizable(violation) => {
                     assert!(!expected, "a false alarm: {violation}");
                     assert_explains(model, &keys[violation.key.as_str()], &violation, is_whole);
+                }
+                Verdict::Unknown(Inconclusive::NothingSucceeded | Inconclusive::NothingRead) => {
+                    let is_blind = |op: &Op<M>| {
+                        let effect = model.effect(&op.input, op.output.as_ref());
+                        op.output.is_none() || matches!(effect, Effect::Overwrite | Effect::Update)
+                    };
+                    assert!(expected && operations.iter().all(is_blind));
                 }
                 Verdict::Unknown(reason) => panic!("{reason}"),
             }

@@ -32,7 +32,7 @@ pub(crate) const JSON: &str = r#"{"process": 0, "type": "invoke", "f": "write", 
 "#;
 
 /// The operations without their lines, which differ between forms of one history.
-fn meaning(text: &str) -> Vec<(String, String, Option<String>, Outcome, usize)> {
+pub(crate) fn meaning(text: &str) -> Vec<(String, String, Option<String>, Outcome, usize)> {
     let history = Reader::new(ModelKind::CasRegister).read(text).expect(text);
     (history.describe().into_iter())
         .map(|op| {
@@ -47,7 +47,7 @@ fn meaning(text: &str) -> Vec<(String, String, Option<String>, Outcome, usize)> 
         .collect()
 }
 
-fn verdict(kind: ModelKind, text: &str) -> &'static str {
+pub(crate) fn verdict(kind: ModelKind, text: &str) -> &'static str {
     Reader::new(kind)
         .read(text)
         .unwrap()
@@ -82,6 +82,7 @@ fn how_a_file_was_saved_does_not_matter() {
             text.replace('\n', "\r"),
             text.replace('\n', "  \n\n "),
             format!("\u{feff}\n{}", text.trim_end()),
+            format!("\u{feff}{}", text.replace('\n', "\n\u{feff}")),
             text.replace("invoke", "INVOKE")
                 .replace("read", "Read")
                 .replace("type", "Type"),
@@ -134,7 +135,7 @@ fn a_lost_line_end_does_not_hide_a_reply() {
     }
     for value in ["[1 :ok :read]", "\"1 :ok :read 2\""] {
         let text = format!("0 :invoke :write {value}\n0 :ok :write {value}");
-        assert_eq!(verdict(ModelKind::Register, &text), "linearizable");
+        assert_eq!(meaning(&text).len(), 1);
     }
 }
 
@@ -155,14 +156,22 @@ fn a_failed_operation_takes_no_effect_and_an_unfinished_one_may() {
 
 #[test]
 fn a_failed_cas_says_nothing_about_the_value() {
-    let text = "0 :invoke :write 1\n0 :ok :write 1\n0 :invoke :cas [1 2]\n0 :fail :cas [1 2]";
+    let text = "0 :invoke :write 1\n0 :ok :write 1\n0 :invoke :cas [1 2]\n0 :fail :cas [1 2]\n\
+                0 :invoke :read nil\n0 :ok :read 1";
     assert_eq!(verdict(ModelKind::CasRegister, text), "linearizable");
 }
 
 #[test]
 fn a_read_of_nil_matches_anything_only_in_a_register() {
     let text = "0 :invoke :write 1\n0 :ok :write 1\n0 :invoke :read nil\n0 :ok :read nil";
+    // With no other read, nothing shows that the write took effect.
+    assert_eq!(verdict(ModelKind::Register, text), "unknown");
+    let text = &format!("{text}\n0 :invoke :read nil\n0 :ok :read 1");
     assert_eq!(verdict(ModelKind::Register, text), "linearizable");
+    assert_eq!(
+        verdict(ModelKind::Register, "0 :invoke :read nil\n0 :ok :read nil"),
+        "linearizable"
+    );
     let strict = Reader::new(ModelKind::Register)
         .strict_nil(true)
         .read(text)
@@ -184,7 +193,29 @@ fn a_read_of_nil_matches_anything_only_in_a_register() {
 #[test]
 fn values_that_a_file_tells_apart_stay_apart() {
     let values = [
-        "1", "\"1\"", "1.5", ":a", "\"a\"", "a", "\"A\"", "[1]", "#{1}", "{1 1}", "true",
+        "1",
+        "\"1\"",
+        "1.5",
+        ":a",
+        "\"a\"",
+        "a",
+        "\"A\"",
+        "[1]",
+        "#{1}",
+        "{1 1}",
+        "true",
+        "1.0",
+        "1M",
+        "1/2",
+        "-1",
+        r"\a",
+        "#a 1",
+        "#b 1",
+        "#\"a\"",
+        "##Inf",
+        "##-Inf",
+        "99999999999999999998",
+        "99999999999999999999",
     ];
     for (written, read) in values.iter().flat_map(|a| values.map(|b| (*a, b))) {
         let text = format!(
@@ -241,9 +272,9 @@ fn bad_input_is_refused_with_its_line_and_cause() {
             "operation is not the one invoked on line 1",
         ),
         (
-            LOG.replace(":ok\t:write\t1", ":ok\t:write\t3"),
+            JSON.replace("\"write\"}", "\"write\", \"value\": 3}"),
             4,
-            "value is not the one",
+            "value 3 is not the one invoked on line 1",
         ),
         (
             LOG.replace(":ok\t:write", ":okay\t:write"),
@@ -254,6 +285,16 @@ fn bad_input_is_refused_with_its_line_and_cause() {
         (LOG.replace("[1 2]", "[1]"), 2, "[expected new]"),
         (LOG.replace("nil\n", "nil"), 6, "two operations"),
         (LOG.replace("[1 2]", &deep("[", "]")), 2, "nested"),
+        (
+            LOG.replace("0\t:ok\t:read", "0\tok\t:read"),
+            7,
+            "type ok is not",
+        ),
+        (EDN.replace(":time 3", ":x “a”"), 4, "curly"),
+        (EDN.replace(":time 3", r#":x "\q""#), 4, "escape"),
+        (EDN.replace(":time 3", ":x 3s"), 4, "`3s` is malformed"),
+        (JSON.replace("\"cas\"", "“cas”"), 2, "curly"),
+        (JSON.replace(" 2.0", "\u{a0}2.0"), 7, "no-break space"),
         (format!("{LOG}oops"), 8, "expected an EDN map"),
         (
             EDN.replace(":read, :value 2", ":read"),

@@ -51,7 +51,7 @@ proptest! {
         }
     }
 
-    /// If the count of brackets lost its place in the noise, the stack would overflow.
+    /// The parser recurses, so nesting that it did not count would overflow the stack.
     #[test]
     fn no_noise_hides_deep_nesting(noise in r##"[a"\\;#_ \n]{0,6}"##) {
         let deep = format!("{}{}", "[".repeat(1_000), "]".repeat(1_000));

@@ -5,7 +5,12 @@ mod brute_force;
 mod files;
 #[cfg(feature = "files")]
 mod fuzz;
+#[cfg(feature = "files")]
+mod jepsen;
+#[cfg(feature = "files")]
+mod json;
 mod own_models;
 mod recorder;
+mod sets;
 mod synthetic;
 mod verdicts;

@@ -29,6 +29,67 @@ fn an_empty_history_is_not_a_pass() {
 }
 
 #[test]
+fn a_history_that_could_not_have_failed_is_not_a_pass() {
+    let recorder = Recorder::new();
+    let verdict = || check(&Kv::new(), &recorder.history());
+    recorder.invoke("a", KvInput::put("k", "x")).fail();
+    drop(recorder.invoke("a", KvInput::get("k")));
+    assert_eq!(verdict(), Verdict::Unknown(Inconclusive::NothingSucceeded));
+    recorder.invoke("a", KvInput::put("k", "y")).ok(Reply::Done);
+    assert_eq!(verdict(), Verdict::Unknown(Inconclusive::NothingRead));
+    recorder
+        .invoke("a", KvInput::get("k"))
+        .ok(Reply::Value("y".into()));
+    assert_eq!(verdict(), Verdict::Linearizable);
+}
+
+#[test]
+fn legal_replies_are_found_however_hard_the_verdict_was() {
+    let shape = Shape {
+        operations: 300,
+        clients: 50,
+        ..LONG
+    };
+    let recorder = record(&Kv::new(), shape, 1, kv_input);
+    recorder
+        .invoke("last", KvInput::put("k", "end"))
+        .ok(Reply::Done);
+    recorder
+        .invoke("last", KvInput::get("k"))
+        .ok(Reply::Value("never".into()));
+    let Verdict::NotLinearizable(violation) = check(&Kv::new(), &recorder.history()) else {
+        panic!("the violation was missed");
+    };
+    assert!(
+        violation.legal.contains(&r#""end""#.to_owned()),
+        "{violation}"
+    );
+}
+
+#[test]
+fn a_models_text_cannot_steer_a_terminal() {
+    #[derive(Clone, PartialEq, Eq, Hash)]
+    struct Raw(u8);
+
+    impl std::fmt::Debug for Raw {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            write!(f, "\u{1b}[2J\u{202e}{}", self.0)
+        }
+    }
+
+    let recorder = Recorder::new();
+    recorder
+        .invoke(format!("{:?}", Raw(0)), CasInput::Write(Raw(1)))
+        .ok(Reply::Done);
+    recorder
+        .invoke("b", CasInput::Read)
+        .ok(Reply::Value(Raw(2)));
+    let text = check(&CasRegister::new(Raw(0)), &recorder.history()).to_string();
+    assert!(text.contains(r"which leaves \u{1b}[2J\u{202e}1"), "{text}");
+    assert!(!text.contains(['\u{1b}', '\u{202e}']), "{text}");
+}
+
+#[test]
 fn a_spent_budget_is_not_a_pass() {
     let history = record(
         &Kv::new(),

@@ -5,14 +5,18 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use simdrill_check::file::{FileHistory, ModelKind, Reader};
+use simdrill_check::file::{FileHistory, ModelKind, Order, Reader};
 use simdrill_check::{Budget, Inconclusive, Verdict, Violation};
 use simdrill_scenario::file::{FileError, Problem};
+use simdrill_support::{counted, one_line};
 
-use crate::output::{spare, write_file};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::guard::Kind;
+use crate::output::{Output, write_file};
 use crate::pages::{self, HistoryView};
-use crate::{Error, Exit, Output};
 
 const HISTORY_MIB_MAX: u64 = 512;
 
@@ -22,17 +26,20 @@ pub(crate) struct Args {
     #[arg(required = true, value_name = "HISTORY")]
     histories: Vec<PathBuf>,
     /// What the operations act on
-    #[arg(long, value_enum, ignore_case = true)]
-    model: ModelName,
+    #[arg(long, value_parser = models(), ignore_case = true)]
+    model: ModelKind,
     /// The value that every key starts with, such as 0 or '"text"' [default: nil, or "" for kv]
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     initial: Option<String>,
-    /// A register's read of nil means that it held nil, instead of matching any state
+    /// In Jepsen's formats, a register's read of nil means that it held nil, as it does in JSON
     #[arg(long)]
     strict_nil: bool,
     /// Every value is a key and a value in a pair, as jepsen.independent writes them
     #[arg(long)]
     independent: bool,
+    /// What orders JSON events whose times run backwards [default: refuse them]
+    #[arg(long, value_name = "time|position")]
+    order: Option<Order>,
     /// Give up on a history after this many steps of search
     #[arg(long, value_name = "N", default_value_t = Budget::default().steps())]
     max_steps: u64,
@@ -45,10 +52,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
-    (args.histories.iter()).try_for_each(|path| spare(path, args.html.as_deref()))?;
-    let mut reader = Reader::new(args.model.into())
+    let mut reader = Reader::new(args.model)
         .strict_nil(args.strict_nil)
-        .independent(args.independent);
+        .independent(args.independent)
+        .order(args.order);
     if let Some(initial) = &args.initial {
         reader = (reader.initial(initial))
             .map_err(|error| Error::new(format!("--initial: {}", error.cause())))?;
@@ -76,6 +83,7 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
             .collect();
         write_file(
             path,
+            Kind::Page,
             pages::histories(simdrill::Page::new(), &views).to_html(),
         )?;
     }
@@ -87,14 +95,10 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
         .fold(Exit::Passed, Exit::max))
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum ModelName {
-    /// read and write
-    Register,
-    /// read, write and cas
-    CasRegister,
-    /// get, put and append, on strings
-    Kv,
+fn models() -> impl TypedValueParser<Value = ModelKind> {
+    let models =
+        ModelKind::ALL.map(|(_, name, operations)| PossibleValue::new(name).help(operations));
+    PossibleValuesParser::new(models).try_map(|name| name.parse::<ModelKind>())
 }
 
 struct Checked {
@@ -114,6 +118,8 @@ struct Row<'a> {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     violation: Option<&'a Violation>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
 }
 
 fn read(path: &Path, reader: &Reader) -> Result<FileHistory, Error> {
@@ -123,16 +129,6 @@ fn read(path: &Path, reader: &Reader) -> Result<FileHistory, Error> {
         let problem = Problem::new(error.cause());
         FileError::on_line(&path.display().to_string(), &text, error.line(), problem).into()
     })
-}
-
-impl From<ModelName> for ModelKind {
-    fn from(name: ModelName) -> Self {
-        match name {
-            ModelName::Register => Self::Register,
-            ModelName::CasRegister => Self::CasRegister,
-            ModelName::Kv => Self::Kv,
-        }
-    }
 }
 
 impl Checked {
@@ -156,35 +152,37 @@ impl Checked {
             operations: self.history.operations(),
             reason,
             violation,
+            notes: self.notes(),
         }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        Vec::from_iter(match self.verdict {
+            Verdict::Unknown(Inconclusive::OutOfSteps) => Some("raise --max-steps".to_owned()),
+            Verdict::Unknown(Inconclusive::OutOfMemory) => Some("raise --max-memory".to_owned()),
+            Verdict::Linearizable | Verdict::Unknown(Inconclusive::OnlyNilRead) => {
+                self.history.caveat()
+            }
+            _ => None,
+        })
     }
 }
 
 impl Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let operations = count(self.history.operations(), "operation");
-        write!(f, "{}: {} ({operations})", self.file, self.verdict.name())?;
+        let operations = counted(self.history.operations() as u64, "operation");
+        write!(
+            f,
+            "{}: {} ({operations})",
+            one_line(&self.file),
+            self.verdict.name()
+        )?;
         match &self.verdict {
-            Verdict::NotLinearizable(violation) => writeln!(f, "\n\n  {violation}"),
-            Verdict::Unknown(reason @ Inconclusive::OutOfSteps) => {
-                write!(f, "\n  {reason}; raise --max-steps")
-            }
-            Verdict::Unknown(reason @ Inconclusive::OutOfMemory) => {
-                write!(f, "\n  {reason}; raise --max-memory")
-            }
-            Verdict::Unknown(reason) => write!(f, "\n  {reason}"),
-            Verdict::Linearizable if self.history.replied() == 0 => {
-                write!(f, "\n  note: no operation ended ok, so this says little")
-            }
-            Verdict::Linearizable => match self.history.unchecked_reads() {
-                0 => Ok(()),
-                reads => write!(
-                    f,
-                    "\n  note: {} of nil matched any state; see --strict-nil",
-                    count(reads, "read")
-                ),
-            },
+            Verdict::NotLinearizable(violation) => writeln!(f, "\n\n  {violation}")?,
+            Verdict::Unknown(reason) => write!(f, "\n  {reason}")?,
+            Verdict::Linearizable => {}
         }
+        (self.notes().iter()).try_for_each(|note| write!(f, "\n  note: {note}"))
     }
 }
 
@@ -208,8 +206,4 @@ impl Display for Summary<'_> {
         }
         Ok(())
     }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -6,8 +6,10 @@ use serde_json::json;
 use simdrill::Difference;
 use simdrill_support::one_line;
 
+use crate::error::Error;
+use crate::exit::Exit;
 use crate::input::read_text;
-use crate::{Error, Exit, Output};
+use crate::output::Output;
 
 const TIMELINE_MIB_MAX: u64 = 1_024;
 

@@ -11,6 +11,7 @@ use simdrill_drills::internal::{Journal, Machine, Mode, Record, Setup, Status};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::values::{Seed, Seeds};
 
+use crate::guard::Kind;
 use crate::output::{self, Destination};
 use crate::{Error, Exit, Output, pages};
 
@@ -44,12 +45,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
-    output.allow(args.timeline.as_ref())?;
-    output::spare(&args.path, args.html.as_deref())?;
-    output::spare(
-        &args.path,
-        args.timeline.as_ref().and_then(Destination::path),
-    )?;
     let mut file = DrillFile::open(&args.path)?;
     file.drill.seed = args.seed.map_or(file.drill.seed, |seed| seed.0);
     if args.live {
@@ -98,7 +93,7 @@ pub(super) fn report(
     }
     let path = saved.map(|path| path.display().to_string());
     let page = (args.html.clone()).or_else(|| Some(saved?.with_extension("html")));
-    let drawn = (page.as_ref()).map_or(Ok(()), |page| draw(file, record, saved, page));
+    let drawn = (page.as_ref()).map_or(Ok(()), |page| draw(file, record, page));
     let page = (page.filter(|_| drawn.is_ok())).map(|page| page.display().to_string());
     let footer = [
         page.as_ref().map(|page| format!("\n  report: {page}")),
@@ -142,13 +137,16 @@ pub(super) fn report(
 }
 
 /// Writes the HTML report. That of a live drill has a rehearsal beside it, if the file's model runs.
-fn draw(file: &DrillFile, record: &Record, saved: Option<&Path>, page: &Path) -> Result<(), Error> {
-    saved.map_or(Ok(()), |saved| pages::spare_record(saved, page))?;
+fn draw(file: &DrillFile, record: &Record, page: &Path) -> Result<(), Error> {
     let rehearsal = (record.header.mode == Mode::Live && record.rollback.count > 0)
         .then(|| rehearse(file, file.drill.seed).ok())
         .flatten()
         .filter(|rehearsal| rehearsal.status != Status::Refused);
-    output::write_file(page, pages::drill(record, rehearsal.as_ref()).to_html())
+    output::write_file(
+        page,
+        Kind::Page,
+        pages::drill(record, rehearsal.as_ref()).to_html(),
+    )
 }
 
 /// Rehearses `file` once with `seed`, and keeps no record on disk.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::Error;
 use crate::exit::Exit;
-use crate::output::{self, Output};
+use crate::output::Output;
 use crate::results;
 
 #[derive(Debug, clap::Args)]
@@ -18,9 +18,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
-    args.results
-        .iter()
-        .try_for_each(|input| output::spare(input, args.junit.as_deref()))?;
     let result = results::merge(&args.results)?;
     super::sweep::show(
         &result,

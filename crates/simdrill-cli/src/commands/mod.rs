@@ -48,7 +48,12 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(self, registry: &Registry, output: &Output) -> Result<Exit, Error> {
+    pub(crate) fn run(
+        self,
+        registry: &Registry,
+        output: &Output,
+        syntax: fn() -> clap::Command,
+    ) -> Result<Exit, Error> {
         match self {
             Self::Run(args) => run::run(args, registry, output),
             Self::Sweep(args) => sweep::run(args, registry, output),
@@ -62,7 +67,7 @@ impl Command {
             Self::Proxy(args) => proxy::run(args, output),
             Self::New(args) => templates::new(args, output),
             Self::Schema(args) => templates::schema(args, registry),
-            Self::Completions(args) => templates::completions(args, output),
+            Self::Completions(args) => templates::completions(args, syntax(), output),
         }
     }
 }

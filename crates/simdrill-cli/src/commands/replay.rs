@@ -28,11 +28,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Exit, Error> {
-    output.allow(args.timeline.as_ref())?;
-    for input in [&args.file].into_iter().chain(&args.scenario) {
-        output::spare(input, args.timeline.as_ref().and_then(Destination::path))?;
-        args.pictures.spare(input)?;
-    }
     let (replay, mut scenario) = saved::load(&args.file, registry)?;
     let file = args.file.to_string_lossy();
     let mut reproduce = command_line(&["replay", &file]);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use simdrill_drills::internal::{Action, Record, ReviewError};
 
+use crate::guard::Kind;
 use crate::{Error, Exit, Output, output, pages};
 
 #[derive(Debug, clap::Args)]
@@ -44,7 +45,6 @@ struct Printed<'a> {
 }
 
 pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
-    (args.html.as_ref()).map_or(Ok(()), |page| pages::spare_record(&args.record, page))?;
     let record = if args.confirm.is_empty() && args.action.is_none() {
         Record::load(&args.record)
     } else {
@@ -52,7 +52,7 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
     };
     let record = record.map_err(Error::new)?;
     if let Some(path) = &args.html {
-        output::write_file(path, pages::drill(&record, None).to_html())?;
+        output::write_file(path, Kind::Page, pages::drill(&record, None).to_html())?;
     }
     let complete = record.review.complete;
     output.result(

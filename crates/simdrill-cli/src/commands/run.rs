@@ -35,12 +35,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Exit, Error> {
-    output.allow(args.timeline.as_ref())?;
-    crate::output::spare(
-        &args.scenario,
-        args.timeline.as_ref().and_then(Destination::path),
-    )?;
-    args.pictures.spare(&args.scenario)?;
     let scenario = crate::input::read_scenario(&args.scenario, registry)?;
     let seed = args.seed.map_or(scenario.seed(), |seed| seed.0);
     let mut run = once(&scenario, seed, Recording::Off);

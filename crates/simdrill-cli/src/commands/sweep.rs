@@ -12,6 +12,7 @@ use simdrill_scenario::file::values::{Seed, Seeds, Time};
 
 use crate::error::Error;
 use crate::exit::Exit;
+use crate::guard::Kind;
 use crate::output::{self, Output};
 use crate::results::{Shard, SweepResult, command_line, junit};
 use crate::{pages, saved};
@@ -41,7 +42,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Exit, Error> {
-    output::spare(&args.scenario, args.junit.as_deref())?;
     let scenario = crate::input::read_scenario(&args.scenario, registry)?;
     let seeds = args.seeds.clone().map_or(0..u64::MAX, |seeds| seeds.0);
     let shard = args.shard.unwrap_or(Shard::WHOLE);
@@ -107,7 +107,9 @@ pub(super) fn show(
 ) -> Result<Exit, Error> {
     let failure = failure.map(|text| text + "\n").unwrap_or_default();
     output.result(result, format_args!("{failure}{result}"))?;
-    if let Some(Err(error)) = junit_path.map(|path| output::write_file(path, junit(result))) {
+    if let Some(Err(error)) =
+        junit_path.map(|path| output::write_file(path, Kind::Junit, junit(result)))
+    {
         output::note(format_args!("error: {error}"));
         return Ok(Exit::BadInput);
     }

@@ -1,11 +1,10 @@
 //! `simdrill new`, `schema` and `completions`: text for editors and shells.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 use simdrill_scenario::{Registry, STARTER, drill};
 
-use crate::{Arguments, Error, Exit, Output, output};
+use crate::{Error, Exit, Output, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct FileArgs {
@@ -45,15 +44,14 @@ pub(crate) fn schema(args: FileArgs, registry: &Registry) -> Result<Exit, Error>
     output::print(&output::to_json(&schema)?).map(|()| Exit::Passed)
 }
 
-pub(crate) fn completions(args: ShellArgs, output: &Output) -> Result<Exit, Error> {
+pub(crate) fn completions(
+    args: ShellArgs,
+    mut syntax: clap::Command,
+    output: &Output,
+) -> Result<Exit, Error> {
     // Into memory first, because the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut Arguments::command(),
-        crate::program(),
-        &mut script,
-    );
+    clap_complete::generate(args.shell, &mut syntax, output::program(), &mut script);
     let text = String::from_utf8_lossy(&script);
     output
         .result(&json!({ "text": text }), &text)

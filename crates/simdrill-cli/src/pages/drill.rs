@@ -1,12 +1,8 @@
 //! The data behind a drill's report, which `web/drill.js` reads. Its wording is the record's own.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 use simdrill::Page;
 use simdrill_drills::internal::{Finding, Record};
-
-use crate::{Error, output};
 
 /// The report of a drill. A `rehearsal`'s verdicts and curves are drawn beside the record's.
 pub(crate) fn drill(record: &Record, rehearsal: Option<&Record>) -> Page {
@@ -16,12 +12,6 @@ pub(crate) fn drill(record: &Record, rehearsal: Option<&Record>) -> Page {
     );
     let data = json!({ "drill": worded(record), "rehearsal": rehearsal.map(worded) });
     Page::new().with_view(include_str!("web/drill.css"), script, &data)
-}
-
-/// Refuses a `page` that is one of the files of the record at `record`.
-pub(crate) fn spare_record(record: &Path, page: &Path) -> Result<(), Error> {
-    (["json", "jsonl", "md"].iter())
-        .try_for_each(|kind| output::spare(&record.with_extension(kind), Some(page)))
 }
 
 fn worded(record: &Record) -> Value {

@@ -37,6 +37,8 @@ struct Explanation {
     legal: Vec<String>,
     legal_complete: bool,
     earliest: bool,
+    #[serde(default)]
+    set: Value,
     /// How many steps of the order were left out.
     #[serde(default)]
     steps_before: usize,
@@ -72,6 +74,7 @@ impl HistoryView {
                     legal: violation.legal.clone(),
                     legal_complete: violation.legal_complete,
                     earliest: violation.earliest,
+                    set: json!(violation.set),
                     steps_before: 0,
                 };
                 Self::new(&violation.operations, Some(explanation))

@@ -6,6 +6,6 @@ mod drill;
 mod history;
 mod run;
 
-pub(crate) use drill::{drill, spare_record};
+pub(crate) use drill::drill;
 pub(crate) use history::{HistoryView, histories};
 pub(crate) use run::{Pictures, save_finding};

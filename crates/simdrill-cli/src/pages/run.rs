@@ -9,7 +9,8 @@ use simdrill_scenario::Scenario;
 
 use super::HistoryView;
 use crate::Error;
-use crate::output::{note, spare, write_file};
+use crate::guard::Kind;
+use crate::output::{note, write_file};
 use crate::results::RunResult;
 
 /// The options of `run` and `replay` that draw the run.
@@ -37,26 +38,29 @@ impl Pictures {
         self.chrome_trace.is_some()
     }
 
-    /// Refuses to overwrite `input`.
-    pub(crate) fn spare(&self, input: &Path) -> Result<(), Error> {
-        self.paths().try_for_each(|path| spare(input, Some(path)))
-    }
-
     /// Writes the files, and has a failure point to its picture.
     pub(crate) fn write(&self, run: &mut RunResult<'_>) -> Result<(), Error> {
         if let Some(path) = &self.mermaid {
-            write_file(path, run.report().timeline().to_mermaid())?;
+            write_file(path, Kind::Mermaid, run.report().timeline().to_mermaid())?;
         }
         if let Some(path) = &self.chrome_trace {
-            write_file(path, run.report().timeline().to_chrome_trace())?;
+            write_file(
+                path,
+                Kind::ChromeTrace,
+                run.report().timeline().to_chrome_trace(),
+            )?;
         }
         let Some(path) = &self.html else {
             return Ok(());
         };
         match &mut run.result {
-            Ok(report) => write_file(path, Page::of_report(report, run.scenario.name()).to_html()),
+            Ok(report) => write_file(
+                path,
+                Kind::Page,
+                Page::of_report(report, run.scenario.name()).to_html(),
+            ),
             Err(failed) => {
-                write_file(path, failure(failed, &run.summary).to_html())?;
+                write_file(path, Kind::Page, failure(failed, &run.summary).to_html())?;
                 *failed = failed.clone().with_link("picture", &path.to_string_lossy());
                 Ok(())
             }
@@ -83,7 +87,7 @@ pub(crate) fn save_finding(finding: &Finding, scenario: &Scenario, replay: &Path
     }
     let path = replay.with_extension("html");
     let page = failure(&found, &summary.into_inner().unwrap_or_default());
-    match write_file(&path, page.to_html()) {
+    match write_file(&path, Kind::Page, page.to_html()) {
         Ok(()) => found.with_link("picture", &path.to_string_lossy()),
         Err(error) => {
             note(format_args!("warning: {error}"));

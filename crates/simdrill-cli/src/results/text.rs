@@ -10,7 +10,7 @@ const COLUMN_WIDTH_MAX: usize = 100;
 
 /// A command of this program that can be pasted into a shell.
 pub(crate) fn command_line(arguments: &[&str]) -> String {
-    let program = crate::program();
+    let program = crate::output::program();
     let words = [&*program].into_iter().chain(arguments.iter().copied());
     shlex::Quoter::new()
         .allow_nul(true)

@@ -6,12 +6,12 @@
 use std::fmt;
 
 use serde::de;
-use simdrill_support::{is_unprintable, nearest};
+use simdrill_support::{is_unprintable, nearest, printable};
 use unicode_normalization::UnicodeNormalization;
 
 /// What is wrong with a file, and where.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
+#[error("{}", printable(&.0.to_string()))]
 pub struct FileError(Box<Diagnostic>);
 
 /// What is wrong with a value or a table. Reading the file turns it into a [`FileError`].

@@ -9,7 +9,7 @@ use std::ops::Deref;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
-use super::Problem;
+use super::error::Problem;
 
 /// A value that remembers where it was written, for checks that need the whole file.
 ///

@@ -24,6 +24,7 @@
 mod error;
 mod located;
 mod reader;
+mod retype;
 mod source;
 #[cfg(test)]
 mod tests;

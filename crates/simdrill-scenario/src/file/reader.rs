@@ -10,7 +10,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, Error as _, IntoDeserialize
 use toml::Spanned;
 use toml::de::{DeInteger, DeValue};
 
-use super::Problem;
+use super::error::Problem;
 use super::located::{LOCATED, PARTS};
 
 type Value<'a> = Spanned<DeValue<'a>>;

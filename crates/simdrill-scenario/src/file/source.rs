@@ -9,8 +9,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::error::{FileError, Problem};
+use super::located::{Located, Parts};
 use super::reader::{Reader, is_keyword};
-use super::{FileError, Located, Parts, Problem};
+use super::retype::retyped;
 
 pub(super) const FILE_BYTES_MAX: usize = 1 << 20;
 
@@ -31,26 +33,22 @@ impl Source {
             .map_err(|error| Problem::new(format!("cannot be read: {error}")))
             .and_then(check_length)
             .map_err(|problem| FileError::new(&name, "", problem))?;
-        match String::from_utf8(bytes) {
-            Ok(text) => Self::new(name, text),
-            Err(error) => {
-                let problem = Problem::new("this is not UTF-8 text")
-                    .help("save the file as UTF-8")
-                    .or_at(error.utf8_error().valid_up_to());
-                Err(FileError::new(
-                    &name,
-                    &String::from_utf8_lossy(error.as_bytes()),
-                    problem,
-                ))
-            }
+        // UTF-16 without a byte-order mark is valid UTF-8, but for its zeros.
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let length = valid.find('\0').unwrap_or(valid.len());
+        if length == bytes.len() {
+            return Self::new(name, valid);
         }
+        let problem = Problem::new("this is not UTF-8 text").help("save the file as UTF-8");
+        let text = String::from_utf8_lossy(&bytes);
+        Err(FileError::new(&name, &text, problem.or_at(length)))
     }
 
     /// Takes text that is already in memory.
     pub fn new(name: impl Into<String>, text: impl AsRef<str>) -> Result<Self, FileError> {
         let (name, text) = (name.into(), text.as_ref());
         check_length(text.len()).map_err(|problem| FileError::new(&name, "", problem))?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = retyped(&text.replace("\r\n", "\n"));
         Ok(Self { name, text })
     }
 
@@ -59,7 +57,7 @@ impl Source {
         &self.name
     }
 
-    /// The text, with no byte-order mark and with LF line ends.
+    /// The text, with LF line ends, straight quotes and no byte-order marks.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -117,7 +115,17 @@ impl Source {
     fn parse(&self) -> Result<Spanned<DeValue<'_>>, FileError> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            self.error(Problem::new(format!("invalid TOML: {}", error.message())).or_at(offset))
+            let mut problem = Problem::new(format!("invalid TOML: {}", error.message()));
+            let before = &self.text[..self.text.floor_char_boundary(offset)];
+            if before
+                .rsplit('\n')
+                .next()
+                .is_some_and(|line| line.contains(['“', '”', '’']))
+            {
+                problem =
+                    problem.help("a curly quote does not close a straight one; type both straight");
+            }
+            self.error(problem.or_at(offset))
         })?;
         Ok(Spanned::new(
             table.span(),

@@ -16,8 +16,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Problem;
-use super::error::shown;
+use super::error::{Problem, shown};
 
 /// The longest duration that can be written: 365 days.
 pub(crate) const TIME_MAX: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -26,7 +25,7 @@ pub(crate) const TIME_MAX: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(pub Duration);
 
-/// `"1ms..10ms"`, both ends included, or one duration as a fixed value.
+/// `"1ms..10ms"` or `"1ms-10ms"`, both ends included, or one duration as a fixed value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TimeRange {
@@ -44,7 +43,7 @@ pub struct Share(pub f64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seed(pub u64);
 
-/// `A..B`: the seeds from A up to, but without, B. It is never empty.
+/// `A..B`: the seeds from A up to, but without, B. `A..=B` includes B. It is never empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seeds(pub Range<u64>);
 
@@ -71,8 +70,8 @@ impl FromStr for Time {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let (text, shown) = (text.trim(), shown(text.trim()));
-        if text.starts_with('-') {
+        let (text, shown) = (plain(text)?, shown(unquoted(text)));
+        if text.starts_with(['-', '−']) {
             return Err(Problem::new(format!("the duration `{shown}` is negative")));
         }
         if text.parse::<f64>().is_ok_and(f64::is_finite) {
@@ -92,6 +91,43 @@ impl FromStr for Time {
             ))),
         }
     }
+}
+
+/// A shell passes curly quotes on as part of an argument.
+fn unquoted(text: &str) -> &str {
+    text.trim_matches(|letter: char| letter.is_whitespace() || "“”‘’".contains(letter))
+}
+
+/// `text` with its leading number as Rust writes it: `.5` is `0.5`, and so is `0,5`.
+fn plain(text: &str) -> Result<String, Problem> {
+    let text = unquoted(text);
+    let unit =
+        text.trim_start_matches(|letter: char| letter.is_ascii_digit() || ".,".contains(letter));
+    let number = &text[..text.len() - unit.len()];
+    let (whole, has_point) =
+        (number.split_once('.')).map_or((number, false), |(whole, _)| (whole, true));
+    let groups: Vec<_> = whole.split(',').collect();
+    let may_be_grouped = groups.len() > 1
+        && (1..=3).contains(&groups[0].len())
+        && !whole.starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == 3);
+    let (grouped, decimal) = (
+        groups.concat() + &text[whole.len()..],
+        number.replace(',', ".") + unit,
+    );
+    Ok(match may_be_grouped {
+        true if has_point || groups.len() > 2 => grouped,
+        true => {
+            return Err(Problem::new(format!(
+                "the comma in `{}` could mark thousands or decimals; write \"{}\" or \"{}\"",
+                shown(text),
+                shown(&grouped),
+                shown(&decimal)
+            )));
+        }
+        false if decimal.starts_with('.') => format!("0{decimal}"),
+        false => decimal,
+    })
 }
 
 /// humantime refuses a fraction of an hour or day that is not whole seconds, such as `0.001h`. So a
@@ -120,9 +156,18 @@ impl FromStr for TimeRange {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let (low, high) = text.split_once("..").unwrap_or((text, text));
-        let high = high.strip_prefix('=').unwrap_or(high);
-        if text.contains("..") && (low.trim().is_empty() || high.trim().is_empty()) {
+        if text.contains("...") {
+            return Err(Problem::new(
+                "three dots could be a range or end in a decimal point; write two, as in \"1ms..10ms\"",
+            ));
+        }
+        // A dash with nothing before it is a minus sign.
+        let dashed = text
+            .split_once(['-', '–', '—'])
+            .filter(|(low, _)| !low.trim().is_empty());
+        let ends = (text.split_once("..=").or(text.split_once(".."))).or(dashed);
+        let (low, high) = ends.unwrap_or((text, text));
+        if ends.is_some() && (low.trim().is_empty() || high.trim().is_empty()) {
             return Err(Problem::new(
                 "a range needs both ends, such as \"1ms..10ms\"",
             ));
@@ -142,7 +187,7 @@ impl FromStr for Share {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let (text, shown) = (text.trim(), shown(text.trim()));
+        let (text, shown) = (&*plain(text)?, shown(unquoted(text)));
         let percent = text.strip_suffix(['%', '％']).map(str::trim_end);
         // Moving the point in the text makes "0.7%" the very same number as 0.007.
         let number = percent.map_or(Cow::from(text), |percent| format!("{percent}e-2").into());
@@ -164,7 +209,12 @@ impl FromStr for Seed {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        text.trim().replace('_', "").parse().map(Self).map_err(|_| {
+        // A comma is taken out only before a group of three, since `1,2` may be meant as a list.
+        let mut digits = unquoted(text).replace('_', "");
+        if digits.split(',').skip(1).all(|group| group.len() == 3) {
+            digits = digits.replace(',', "");
+        }
+        digits.parse().map(Self).map_err(|_| {
             let (shown, max) = (shown(text), u64::MAX);
             Problem::new(format!(
                 "`{shown}` is not a seed; write a whole number from 0 to {max}"
@@ -179,7 +229,10 @@ impl FromStr for Seeds {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let ends = text.split_once("..");
         let (start, end) = ends.ok_or_else(|| Problem::new("write A..B, such as 0..1000"))?;
-        let (Seed(start), Seed(end)) = (start.parse()?, end.parse()?);
+        let last = end.strip_prefix('=');
+        let (Seed(start), Seed(end)) = (start.parse()?, last.unwrap_or(end).parse()?);
+        let end = (end.checked_add(last.is_some().into()))
+            .ok_or_else(|| Problem::new(format!("a range must end before seed {end}")))?;
         if start >= end {
             return Err(Problem::new(
                 "there are no seeds in this range, since A..B excludes B",

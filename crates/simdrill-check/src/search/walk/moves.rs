@@ -5,9 +5,21 @@
 
 use std::ops::Range;
 
-use super::{Candidate, Walk};
+use super::data::Walk;
+use crate::model::{Effect, Model};
 use crate::search::graph::{Move, Node};
-use crate::{Effect, Model};
+use crate::search::states::StateId;
+
+/// A move that is worth making.
+pub(super) struct Candidate<S> {
+    pub(super) step: Move,
+    /// `None` if the state is unseen.
+    pub(super) state: Option<S>,
+    pub(super) overwrites: bool,
+    /// An order that overwrites its result unread can do without it.
+    pub(super) dispensable: bool,
+    pub(super) reply: Option<StateId>,
+}
 
 type Worthwhile<M> = Option<Candidate<<M as Model>::State>>;
 

@@ -3,7 +3,8 @@
 
 /**
  * @typedef {{key: string, order: {operation: number, state: string | null}[], blocked: number, legal: string[],
- *   legal_complete: boolean, earliest: boolean, steps_before: number}} Explanation
+ *   legal_complete: boolean, earliest: boolean, steps_before: number,
+ *   set: {lost: string[], unexpected: string[]} | null}} Explanation
  */
 /**
  * @typedef {{file: string | null, verdict: "linearizable" | "not-linearizable" | "unknown", reason: string | null,
@@ -127,6 +128,25 @@ function reasonFor(blocked, { legal, legal_complete, earliest }, missed) {
   );
 }
 
+/** How the final read of a set is wrong. @param {Operation} read @param {NonNullable<Explanation["set"]>} set */
+function setReason(read, { lost, unexpected }) {
+  const row = (/** @type {string} */ title, /** @type {string[]} */ values) =>
+    values.length === 0
+      ? []
+      : [
+          el("span", "soft", title),
+          el("span", "", `${counted(values.length, "value")}: `, el("code", "", shortened(values.join(", "), 2000))),
+        ];
+  return el(
+    "div",
+    "reason",
+    el("span", "soft", "Final read"),
+    el("span", "", "by ", named(read.client), `, ${spanText(read)}`),
+    ...row("Lost", lost),
+    ...row("Never added", unexpected),
+  );
+}
+
 /** @param {Operation} operation */
 function spanText({ start, end, outcome }) {
   return end && outcome !== "unknown" ? `${momentText(start)} to ${momentText(end)}` : `from ${momentText(start)} on`;
@@ -158,14 +178,14 @@ function historyBody({ operations, violation, first, total, reason }) {
   const has = (/** @type {string} */ outcome) => operations.some((operation) => operation.outcome === outcome);
   return [
     reason && el("p", "", `No verdict: ${reason}.`),
-    blocked && violation && reasonFor(blocked, violation, missed),
+    blocked && violation && (violation.set ? setReason(blocked, violation.set) : reasonFor(blocked, violation, missed)),
     operations.length > 0 && chart,
     el(
       "div",
       "legend",
-      violation && key("placed", "numbered: the longest order that works"),
+      violation && !violation.set && key("placed", "numbered: the longest order that works"),
       violation && key("blocked", "✕ cannot fit"),
-      key("", violation ? "not in that order" : "replied"),
+      key("", violation && !violation.set ? "not in that order" : "replied"),
       has("unknown") && key("unknown", "outcome unknown"),
       has("failed") && key("failed", "took no effect"),
     ),

@@ -132,11 +132,8 @@ fn control_characters_never_reach_the_terminal() {
 
 #[test]
 fn a_pasted_no_break_space_is_made_visible() {
-    let error = read("opens =\u{a0}'never'").unwrap_err();
-    assert!(
-        error.to_string().contains(r"opens =\u{a0}'never'"),
-        "{error}"
-    );
+    let error = read("'opens\u{a0}at' = 1").unwrap_err();
+    assert!(error.to_string().contains(r"opens\u{a0}at"), "{error}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use crate::file::values::{Seed, ServiceTime, Share, Time, TimeRange};
+use crate::file::values::{Seed, Seeds, ServiceTime, Share, Time, TimeRange};
 use crate::file::{FileError, Source};
 use serde::de::DeserializeOwned;
 
@@ -40,6 +40,12 @@ fn a_duration_reads_the_same_however_it_is_typed() {
         "1500000μs",
         "1.5 seconds",
         "0.025m",
+        ".025m",
+        "1,5s",
+        "0,025m",
+        "1,500,000us",
+        "1,500.0ms",
+        "“1.5s”",
         "1500\u{a0}ms",
     ];
     for text in spellings {
@@ -60,7 +66,11 @@ fn a_doubtful_duration_is_refused_with_its_cause() {
         ("'0'", "no unit"),
         ("1.5", "no unit"),
         ("'-1s'", "negative"),
-        ("'1,5s'", "not a duration"),
+        (
+            "'1,000ms'",
+            r#"thousands or decimals; write "1000ms" or "1.000ms""#,
+        ),
+        ("'1,2,3s'", "not a duration"),
         ("'5 lightyears'", "not a duration"),
         ("''", "not a duration"),
         ("'366d'", "limit"),
@@ -92,7 +102,9 @@ fn a_range_includes_both_ends_and_one_duration_is_fixed() {
         ("'10ms..1ms'", "reversed"),
         ("'1..10ms'", "no unit"),
         ("'1ms..'", "both ends"),
-        ("'1ms...10ms'", "not a duration"),
+        ("'1ms...10ms'", "three dots"),
+        ("'1-10ms'", "no unit"),
+        ("'-1ms'", "negative"),
         ("['1ms', '10ms']", "found a list"),
     ]);
 }
@@ -102,6 +114,7 @@ fn a_percentage_is_exactly_its_fraction() {
     for (percentage, fraction) in [
         ("'10%'", 0.1),
         ("'0.7 %'", 0.007),
+        ("'2,5%'", 0.025),
         ("'100%'", 1.0),
         ("0", 0.0),
     ] {
@@ -123,7 +136,7 @@ fn a_doubtful_share_is_refused_with_its_cause() {
         ("inf", "not a finite number"),
         ("'NaN'", "not a share"),
         ("'NaN%'", "not a share"),
-        ("'2,5%'", "not a share"),
+        ("'2,500%'", "comma"),
     ]);
 }
 
@@ -173,4 +186,38 @@ fn a_service_time_has_one_of_three_shapes() {
         ("{ mean = '0ms' }", "above zero"),
         ("{ maen = '1ms' }", "unknown key `maen`"),
     ]);
+}
+
+#[test]
+fn a_range_reads_the_same_however_it_is_typed() {
+    for text in ["1ms-10ms", "1 ms – 10 ms", "1ms..=10ms", ".001s..0.01s"] {
+        let TimeRange { min, max } = text.parse().expect(text);
+        assert_eq!((min, max), (ms(1), ms(10)), "{text}");
+    }
+    for text in ["0..=999", "0..1,000", "“0..1_000”", "0 .. 1000"] {
+        assert_eq!(text.parse::<Seeds>().expect(text).0, 0..1_000, "{text}");
+    }
+    for text in ["0..=18446744073709551615", "0..1,2", "5..=4"] {
+        assert!(text.parse::<Seeds>().is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_pasted_or_joined_file_reads_as_a_clean_one() {
+    let pasted = "\u{feff}a\u{a0}= “x # y” # it’s\n\u{feff}b = [‘p’,\u{202f}„q“]\n";
+    let clean = "a = \"x # y\" # it’s\nb = ['p', \"q\"]\n";
+    assert_eq!(Source::new("a.toml", pasted).unwrap().text(), clean);
+    let error = read::<String>("\"x”").unwrap_err();
+    assert!(error.help().unwrap().contains("curly"), "{error}");
+}
+
+#[test]
+fn strings_keep_their_curly_quotes_and_no_break_spaces() {
+    for (written, text) in [
+        ("\"\\\"“a”\u{a0}\"", "\"“a”\u{a0}"),
+        ("'''it's\n‘a’'''' # “", "it's\n‘a’'"),
+        ("'\\' # “a”", "\\"),
+    ] {
+        assert_eq!(read::<String>(written).unwrap(), text);
+    }
 }
