@@ -8,6 +8,7 @@ use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use std::{cmp::Ordering, error::Error, fmt, sync::LazyLock, time::Duration};
 
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const BASE_BYTES_MAX: usize = 2048;
 const REPLY_BYTES_MAX: usize = 32 << 20;
 
@@ -79,10 +80,15 @@ impl Url {
         format!("{}:{port}", self.0.host().unwrap_or_default())
     }
 
+    /// What goes before each path under this URL; empty for the root.
+    pub(crate) fn prefix(&self) -> &str {
+        self.0.path().trim_end_matches('/')
+    }
+
     /// This URL with `path_and_query` added to its own path.
     pub(crate) fn join(&self, path_and_query: &str) -> Result<Self, http::Error> {
         let mut parts = self.0.clone().into_parts();
-        let prefix = self.0.path().trim_end_matches('/');
+        let prefix = self.prefix();
         parts.path_and_query = Some(format!("{prefix}{path_and_query}").try_into()?);
         Ok(Self(Uri::from_parts(parts)?))
     }
@@ -179,7 +185,7 @@ pub(crate) fn connector(http2: bool) -> HttpsConnector<HttpConnector> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(Duration::from_secs(10)));
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let mut tls = TLS.clone();
     tls.alpn_protocols = vec![if http2 { "h2" } else { "http/1.1" }.into()];
     HttpsConnector::from((tcp, tls))

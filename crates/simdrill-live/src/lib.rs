@@ -2,10 +2,10 @@
 //!
 //! An [`Injector`] lives in the target. Its tower layer measures every request and, while a drill
 //! runs, gives some of one test tenant's requests a delay, an error or a blackhole. It ends the
-//! fault by itself if the drill's runner disappears. A [`Proxy`] puts the same layer in front of a
-//! service in any language. A [`Runner`] runs a drill against either, and always rolls it back.
-//! Those two need the default feature `client`; a service that only adds the layer can turn it off,
-//! and then builds no HTTP client and no TLS.
+//! fault by itself if the drill's runner disappears. The `simdrill` command runs the drills, and
+//! has the same injector as a proxy for services in any language. Those need the default feature
+//! `client`; a service that only adds the layer can turn it off, and then builds no HTTP client
+//! and no TLS.
 //!
 //! ```no_run
 //! use simdrill_live::{Injector, Token};
@@ -34,6 +34,7 @@
 
 #[cfg(feature = "client")]
 mod client;
+mod error;
 mod inject;
 mod protocol;
 #[cfg(feature = "client")]
@@ -44,13 +45,20 @@ mod runner;
 mod scrape;
 mod serve;
 mod token;
+#[cfg(feature = "client")]
+mod upstream;
 
+pub use error::SetupError;
 pub use inject::{
     Admin, BreakerCounter, FaultBody, FaultFuture, FaultLayer, FaultService, Injector,
-    InjectorBuilder, SetupError,
+    InjectorBuilder,
 };
-#[cfg(feature = "client")]
-pub use proxy::Proxy;
-#[cfg(all(feature = "client", unix))]
-pub use runner::{Finished, Runner, Update};
 pub use token::{Token, TokenError};
+
+/// The proxy and the drill runner, for the `simdrill` command. Any release may change them.
+#[cfg(feature = "client")]
+pub mod internal {
+    pub use crate::proxy::Proxy;
+    #[cfg(unix)]
+    pub use crate::runner::{Finished, Runner, Update};
+}

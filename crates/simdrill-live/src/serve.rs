@@ -1,4 +1,4 @@
-//! The accept loop behind both the admin routes and the proxy.
+//! The accept loop of the admin routes, and the parts of it that the proxy shares.
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header::CONTENT_TYPE};
@@ -7,18 +7,18 @@ use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use std::{error::Error, net::SocketAddr, time::Duration};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
-/// The most that one HTTP/1 connection buffers, which bounds what a held request costs.
+/// The most that one HTTP/1 connection buffers.
 const BUFFER_BYTES_MAX: usize = 64 * 1024;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Serves HTTP/1 and cleartext HTTP/2, with one service for each peer, until it is dropped.
-pub(crate) async fn serve<S, B>(listener: TcpListener, service_for: impl Fn(SocketAddr) -> S)
+/// Serves HTTP/1 and cleartext HTTP/2, until it is dropped.
+pub(crate) async fn serve<S, B>(listener: TcpListener, service: S)
 where
-    S: hyper::service::Service<Request<Incoming>, Response = Response<B>> + Send + 'static,
+    S: hyper::service::Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
     S::Future: Send + 'static,
     S::Error: Into<BoxError>,
     B: http_body::Body<Data = Bytes> + Send + 'static,
@@ -30,19 +30,25 @@ where
         .timer(TokioTimer::new())
         .max_buf_size(BUFFER_BYTES_MAX);
     loop {
-        let Ok((stream, peer)) = listener.accept().await else {
-            // Running out of descriptors passes, and must not take the stop route with it.
-            tokio::time::sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        let (builder, service) = (builder.clone(), service_for(peer));
+        let (stream, _) = accept(&listener).await;
+        let (builder, service) = (builder.clone(), service.clone());
         tokio::spawn(async move {
             // A broken connection concerns only its own peer, who has already seen it.
             let _ = builder
-                .serve_connection_with_upgrades(TokioIo::new(stream), service)
+                .serve_connection(TokioIo::new(stream), service)
                 .await;
         });
+    }
+}
+
+pub(crate) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
+        if let Ok((stream, peer)) = listener.accept().await {
+            let _ = stream.set_nodelay(true);
+            return (stream, peer);
+        }
+        // Running out of descriptors passes, and must not take the stop route with it.
+        tokio::time::sleep(ACCEPT_PAUSE).await;
     }
 }
 

@@ -1,18 +1,16 @@
 //! However a drill ends, its fault ends too.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Once, mpsc};
 
 use serde_json::Value;
 use simdrill_drills::internal::{Phase, Record, Status};
-use simdrill_live::{Finished, Runner, Token, Update};
+use simdrill_live::Token;
+use simdrill_live::internal::{Finished, Runner, Update};
 use simdrill_scenario::drill::DrillFile;
 
 use super::http::Server;
 use super::stage::*;
-
-const QUICK_TIMEOUT: Edit = (r#"timeout = "10s""#, r#"timeout = "4s""#);
 
 /// Given twice, it sets the baseline and the period, so that a short drill has one snapshot.
 const TWO_SECONDS: Edit = (r#""1s""#, r#""2s""#);
@@ -27,13 +25,6 @@ fn stops(stage: &Stage, running: Running<'_>, by: &str, reason: &str) -> Value {
     assert_eq!(record["hypotheses"][0]["verdict"], "insufficient");
     stage.was_rolled_back(1);
     record
-}
-
-fn hang(stage: &Stage, route: &'static str) {
-    stage.spoil(route, |_| {
-        std::thread::sleep(Duration::from_secs(60));
-        None
-    });
 }
 
 /// Runs the drill in this process, where an observer can misbehave.
@@ -91,7 +82,7 @@ fn a_guard_rolls_back_and_alerts() {
         stage
             .sandbox
             .read("drill.err")
-            .starts_with("ALERT live: a guard stopped the drill")
+            .contains("\nALERT live: a guard stopped the drill")
     );
     assert!(!record.to_string().contains("hook-secret"));
     let [alert] = &Vec::from_iter(alerts.try_iter())[..] else {
@@ -169,11 +160,18 @@ fn a_failure_of_the_runner_or_its_network_rolls_back_with_one_stop() {
 fn no_stop_waits_for_a_scrape_or_for_the_runner() {
     let blind_stop = |edits: &[Edit], cause: &dyn Fn(&Stage), by: &str| {
         let stage = Stage::new(edits);
-        let running = stage.inject();
-        hang(&stage, "GET /metrics");
+        let released = Arc::new(Once::new());
+        let release = Arc::clone(&released);
+        stage.spoil_after_start("GET /metrics", move |forward| {
+            let hangs = !released.is_completed();
+            released.wait();
+            forward().filter(|_| !hangs)
+        });
+        let running = stage.start();
+        wait_until(|| !stage.sent("POST /drill/start").is_empty());
         cause(&stage);
-        wait_until(|| !stage.is_injecting());
-        stage.spoil("GET /metrics", |forward| forward());
+        wait_until(|| !stage.sent("POST /drill/stop").is_empty());
+        release.call_once(|| ());
         let ran = running.finish();
         assert_eq!(ran.json()["stopped_by"], by);
         assert_eq!(ran.json()["hypotheses"][0]["verdict"], "insufficient");
@@ -195,18 +193,10 @@ fn no_stop_waits_for_a_scrape_or_for_the_runner() {
         assert_eq!(finished.manual_stop, None);
     };
     side_by_side(&[
-        ("missed snapshots", &|| {
-            blind_stop(&[QUICK_TIMEOUT], &|_| (), "guard")
-        }),
-        ("kill switch", &|| {
-            blind_stop(&[QUICK_TIMEOUT], &pull, "kill_switch")
-        }),
+        ("missed snapshots", &|| blind_stop(&[], &|_| (), "guard")),
+        ("kill switch", &|| blind_stop(&[], &pull, "kill_switch")),
         ("watchdog", &|| {
-            blind_stop(
-                &[QUICK_TIMEOUT, SHORT, TWO_SECONDS, TWO_SECONDS],
-                &|_| (),
-                "watchdog",
-            )
+            blind_stop(&[SHORT, TWO_SECONDS, TWO_SECONDS], &|_| (), "watchdog")
         }),
         ("stuck, kill switch", &|| stuck_runner(&[], &pull)),
         ("stuck, with no guard checked", &|| {
@@ -264,7 +254,7 @@ fn a_failed_stop_is_retried_and_then_the_manual_command_is_printed() {
 }
 
 #[test]
-fn after_sigkill_the_lease_ends_the_fault_and_the_next_drill_runs() {
+fn after_sigkill_the_fault_has_only_its_lease_left_and_the_next_drill_runs() {
     let stage = Stage::new(&[]);
     stage.write_drill("next.toml", &[SHORT]);
     let running = stage.inject();
@@ -285,14 +275,10 @@ fn after_sigkill_the_lease_ends_the_fault_and_the_next_drill_runs() {
     };
     next().exits(2).says("another drill's fault is on");
 
-    // A request that is sent after the lease has run out must find the fault gone.
-    let leased_until = Instant::now() + Duration::from_secs(20);
-    wait_until(|| {
-        let is_late = Instant::now() > leased_until;
-        let is_over = !stage.is_injecting();
-        assert!(is_over || !is_late);
-        is_over
-    });
+    // The injector's own tests, on a paused clock, show that the fault ends when this says.
+    let status: Value = serde_json::from_str(&stage.ask_proxy("GET /drill/status")).unwrap();
+    assert!(status["ends_in_ms"].as_u64().unwrap() < 20_000);
+    stage.ask_proxy("POST /drill/stop");
     stage.was_rolled_back(0);
     assert_eq!(next().json()["status"], "completed");
 }

@@ -139,6 +139,13 @@ fn a_dry_run_measures_and_injects_nothing() {
 }
 
 #[test]
+fn the_proxy_drains_on_a_signal() {
+    for signal in ["TERM", "INT"] {
+        assert_eq!(Stage::new(&[]).end_proxy(signal), Some(0));
+    }
+}
+
+#[test]
 fn the_proxy_refuses_to_start_unsafely() {
     let proxy = |admin, upstream, token| {
         let line = format!(

@@ -70,6 +70,7 @@ file = "stop"
 action = "stop the injector"
 within = "30s"
 p99_within = 10000
+errors_within = "20%"
 
 [live]
 timeout = "10s"
@@ -107,18 +108,16 @@ pub(super) struct Running<'a> {
     pub(super) process: Process,
 }
 
-/// Runs the cases a few at once, since more would starve a small machine. Each thread has its case's name, which a failure shows.
+/// Each thread has its case's name, which a failure shows.
 pub(super) fn side_by_side(cases: &[(&str, &(dyn Fn() + Sync))]) {
-    for group in cases.chunks(4) {
-        thread::scope(|scope| {
-            for (name, case) in group {
-                thread::Builder::new()
-                    .name((*name).into())
-                    .spawn_scoped(scope, case)
-                    .unwrap();
-            }
-        });
-    }
+    thread::scope(|scope| {
+        for (name, case) in cases {
+            thread::Builder::new()
+                .name((*name).into())
+                .spawn_scoped(scope, case)
+                .unwrap();
+        }
+    });
 }
 
 #[track_caller]
@@ -151,7 +150,10 @@ impl Stage {
         let relay = Server::start(move |request| {
             relayed.log.lock().unwrap().push(request.clone());
             let tamper = Arc::clone(&relayed.tamper.read().unwrap());
-            tamper(&request, &|| request.send(relayed.addresses()[1]))
+            tamper(&request, &|| {
+                let (status, body) = request.send(relayed.addresses()[1])?;
+                Some((status, with_few_buckets(&body)))
+            })
         });
         let traffic = ["tester", "public"].map(|tenant| {
             let request = Request::new("GET /", &format!("x-tenant: {tenant}"));
@@ -201,6 +203,28 @@ impl Stage {
             true => tamper(forward),
             false => earlier(request, forward),
         });
+    }
+
+    /// The same, but only once the runner has sent its start, however soon that is.
+    pub(super) fn spoil_after_start(
+        &self,
+        route: &'static str,
+        tamper: impl Fn(&dyn Fn() -> Reply) -> Reply + Send + Sync + 'static,
+    ) {
+        let wiring = Arc::downgrade(&self.wiring);
+        self.spoil(route, move |forward| {
+            match wiring.upgrade()?.sent("POST /drill/start").is_empty() {
+                true => forward(),
+                false => tamper(forward),
+            }
+        });
+    }
+
+    /// Sends the proxy a signal, and waits for its exit code.
+    pub(super) fn end_proxy(&self, signal: &str) -> Option<i32> {
+        let mut proxy = self.proxy.lock().unwrap();
+        proxy.signal(signal);
+        proxy.exit_code()
     }
 
     /// Replaces the proxy with one that has these options too.
@@ -270,11 +294,7 @@ impl Stage {
 
     /// The bodies of the requests that the runner sent to `route`.
     pub(super) fn sent(&self, route: &str) -> Vec<String> {
-        let log = self.wiring.log.lock().unwrap();
-        log.iter()
-            .filter(|request| request.route == route)
-            .map(|request| request.body.clone())
-            .collect()
+        self.wiring.sent(route)
     }
 
     /// Asserts that the fault was on, is now off, and that it took this many stops.
@@ -293,19 +313,12 @@ impl Stage {
 
 impl Running<'_> {
     pub(super) fn signal(&self, name: &str) {
-        let kill = format!("kill -s {name} {}", self.process.0.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        self.process.signal(name);
     }
 
     /// Waits for the end, and checks that the token is in nothing that the drill wrote.
     pub(super) fn finish(mut self) -> Ran {
-        wait_until(|| self.process.0.try_wait().unwrap().is_some());
+        let code = self.process.exit_code();
         let sandbox = &self.stage.sandbox;
         let [stdout, stderr] =
             ["out", "err"].map(|stream| sandbox.read(&format!("{}.{stream}", self.name)));
@@ -317,7 +330,7 @@ impl Running<'_> {
             assert!(!text.contains(TOKEN), "{text}");
         }
         Ran {
-            code: self.process.0.wait().unwrap().code(),
+            code,
             stdout,
             stderr,
         }
@@ -327,6 +340,27 @@ impl Running<'_> {
 impl Wiring {
     fn addresses(&self) -> [SocketAddr; 2] {
         *self.addresses.read().unwrap()
+    }
+
+    fn sent(&self, route: &str) -> Vec<String> {
+        let log = self.log.lock().unwrap();
+        log.iter()
+            .filter(|request| request.route == route)
+            .map(|request| request.body.clone())
+            .collect()
+    }
+}
+
+impl Process {
+    fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.0.id());
+        let status = Command::new("sh").args(["-c", &kill]).status();
+        assert!(status.unwrap().success());
+    }
+
+    fn exit_code(&mut self) -> Option<i32> {
+        wait_until(|| self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap().code()
     }
 }
 
@@ -349,6 +383,15 @@ impl Drop for Stage {
             self.relay.address.port()
         ));
     }
+}
+
+/// A debug build spends most of a drill on reading buckets, and a busy machine then starves it.
+fn with_few_buckets(page: &str) -> String {
+    let is_kept = |line: &&str| {
+        let bounds = [r#"le="0.025""#, r#"le="10""#, r#"le="+Inf""#];
+        !line.contains("_bucket{") || bounds.iter().any(|bound| line.contains(bound))
+    };
+    page.split_inclusive('\n').filter(is_kept).collect()
 }
 
 fn start_proxy(

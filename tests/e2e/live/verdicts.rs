@@ -108,7 +108,8 @@ fn missing_data_is_insufficient_and_never_holds() {
     let longer: Edit = (SHORT.0, r#"duration = "3s""#);
     side_by_side(&[
         ("a missing series", &|| {
-            let mapping = "[live.service.web]\nlatency = \"simdrill_request_duration_seconds\"\nerrors = \"absent_total\"\n[live]";
+            let mapping =
+                "[live.service.web]\nlatency = \"simdrill_request_duration_seconds\"\n[live]";
             undecided(
                 Stage::new(&[SHORT, ("[live]", mapping)]).start(),
                 3,
@@ -117,16 +118,14 @@ fn missing_data_is_insufficient_and_never_holds() {
         }),
         ("one failed scrape", &|| {
             let (stage, failed) = (Stage::new(&[longer]), AtomicBool::new(false));
-            let running = stage.inject();
-            stage.spoil("GET /metrics", move |forward| {
+            stage.spoil_after_start("GET /metrics", move |forward| {
                 forward().filter(|_| failed.swap(true, Ordering::SeqCst))
             });
-            undecided(running, 3, "gap in the data");
+            undecided(stage.start(), 3, "gap in the data");
         }),
         ("a restart that keeps the fault", &|| {
             let stage = Stage::new(&[longer]);
-            let running = stage.inject();
-            stage.spoil("GET /metrics", |forward| {
+            stage.spoil_after_start("GET /metrics", |forward| {
                 Some((
                     200,
                     forward()?.1.replace(
@@ -135,7 +134,7 @@ fn missing_data_is_insufficient_and_never_holds() {
                     ),
                 ))
             });
-            undecided(running, 3, "gap in the data");
+            undecided(stage.start(), 3, "gap in the data");
         }),
         ("a restart that loses the fault", &|| {
             let stage = Stage::new(&[]);

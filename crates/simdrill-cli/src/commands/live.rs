@@ -9,7 +9,9 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use simdrill_drills::internal::{Drill, Record};
-use simdrill_live::{Runner, Update};
+use simdrill_live::internal::{Runner, Update};
+
+use simdrill_support::one_line;
 
 use crate::output::note;
 use crate::{Error, Output};
@@ -30,27 +32,16 @@ pub(super) fn run(
     let on_terminal = io::stderr().is_terminal();
     let (lines, to_print) = mpsc::channel();
     let printer = thread::spawn(move || print(&to_print, on_terminal));
-    if let Some(switch) = drill.kill_switch.as_ref().filter(|_| on_terminal) {
-        // Whoever pulls it is in another terminal, and so in another directory.
-        let file = std::path::absolute(&switch.file)
-            .unwrap_or_else(|_| switch.file.clone())
-            .display()
-            .to_string()
-            .replace(simdrill_support::is_unprintable, " ");
-        let _ = lines.send(Line::Kept(format!(
-            "To stop the drill, press Ctrl-C or create {file}"
-        )));
-    }
     let runner = Runner::new(drill, &output.out)
         .dry_run(dry_run)
         .stop_on_signals();
     let finished = runner.run(move |update| {
         let _ = lines.send(match update {
             Update::Alert(alert) => Line::Kept(format!("ALERT {alert}")),
-            Update::Event(entry) if on_terminal => Line::Kept(entry.to_string()),
-            Update::Warning(warning) if on_terminal => Line::Kept(format!("warning: {warning}")),
+            Update::Event(entry) => Line::Kept(entry.to_string()),
+            Update::Warning(warning) => Line::Kept(format!("warning: {warning}")),
             Update::Status(status) if on_terminal => Line::Status(status.to_owned()),
-            _ => return,
+            Update::Status(_) => return,
         });
     });
     let _ = printer.join();
@@ -69,9 +60,9 @@ fn print(lines: &Receiver<Line>, on_terminal: bool) {
     let mut stderr = io::stderr();
     for line in lines {
         let text = match line {
-            Line::Kept(text) => format!("{erase}{text}\n"),
+            Line::Kept(text) => format!("{erase}{}\n", one_line(&text)),
             // With wrapping off, a line too long for the screen is still one line to erase.
-            Line::Status(text) => format!("{erase}\x1b[?7l{text}\x1b[?7h"),
+            Line::Status(text) => format!("{erase}\x1b[?7l{}\x1b[?7h", one_line(&text)),
         };
         let _ = stderr.write_all(text.as_bytes());
     }

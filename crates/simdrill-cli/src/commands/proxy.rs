@@ -3,8 +3,9 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use serde_json::json;
-use simdrill_live::{Injector, Proxy, Token};
+use simdrill_live::{Injector, Token, internal::Proxy};
 
+use crate::output::note;
 use crate::{Error, Exit, Output};
 
 #[derive(Debug, clap::Args)]
@@ -45,6 +46,8 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
     let runtime = tokio::runtime::Runtime::new().map_err(Error::new)?;
     let bind = Proxy::bind(injector, args.listen, &args.upstream, args.admin);
     let proxy = runtime.block_on(bind).map_err(Error::new)?;
+    let signals = runtime.block_on(async { Signals::new() });
+    let mut signals = signals.map_err(Error::new)?;
     let (listen, admin) = (proxy.address(), proxy.admin_address());
     // Traffic must flow even if nobody can read this.
     let _ = output.result(
@@ -54,8 +57,62 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
             args.service
         ),
     );
-    runtime.block_on(proxy.serve());
-    unreachable!("the proxy serves until a signal ends the process")
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    let signalled_twice = async {
+        signals.next().await;
+        let _ = stop.send(());
+        signals.next().await;
+    };
+    let is_drained = runtime.block_on(async {
+        tokio::select! {
+            is_drained = proxy.serve_until(async { drop(stopped.await) }) => is_drained,
+            () = signalled_twice => false,
+        }
+    });
+    // A name lookup that hangs must not keep the process.
+    runtime.shutdown_background();
+    if is_drained {
+        return Ok(Exit::Passed);
+    }
+    note(format_args!(
+        "the proxy stopped with connections still in use"
+    ));
+    Ok(Exit::Stopped)
+}
+
+/// SIGINT and SIGTERM. SIGHUP is left as it was, so that `nohup` still works.
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (interrupt, terminate) = (SignalKind::interrupt(), SignalKind::terminate());
+        Ok(Self([signal(interrupt)?, signal(terminate)?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
 }
 
 /// IPv4 comes first, since that is what a client of `localhost` can always reach.

@@ -3,24 +3,25 @@
 //! They listen on loopback only. Nothing changes without the token, and no body is read before the
 //! token has been checked.
 
-use super::Shared;
 use super::fault::KINDS;
 use super::injection::{Denied, Order, Run};
-use crate::SetupError;
+use super::shared::Shared;
+use crate::error::SetupError;
 use crate::protocol::{RUN_HEADER, Start, Started, Status};
 use crate::serve::{reply, serve, text};
+#[cfg(feature = "client")]
+use crate::upstream::Upstream;
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::{body::Incoming, service::service_fn};
 use std::sync::{Arc, atomic::Ordering};
 use std::{convert::Infallible, net::SocketAddr, time::Duration};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 const BODY_BYTES_MAX: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const TIME_LIMIT_DEFAULT: Duration = Duration::from_secs(5 * 60);
 const TIME_LIMIT_MAX: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -35,8 +36,9 @@ pub struct Admin {
 #[derive(Debug)]
 struct Routes {
     shared: Arc<Shared>,
-    /// A host and port that must accept a connection for the target to count as healthy.
-    upstream: Option<String>,
+    /// It must take a connection for the target to count as healthy.
+    #[cfg(feature = "client")]
+    upstream: Option<Upstream>,
 }
 
 type Reply = Response<Full<Bytes>>;
@@ -51,14 +53,11 @@ impl Admin {
     /// Answers requests until the future is dropped.
     pub async fn serve(self) {
         let routes = Arc::new(self.routes);
-        serve(self.listener, move |_| {
+        let service = service_fn(move |request| {
             let routes = Arc::clone(&routes);
-            service_fn(move |request| {
-                let routes = Arc::clone(&routes);
-                async move { Ok::<_, Infallible>(routes.answer(request).await) }
-            })
-        })
-        .await
+            async move { Ok::<_, Infallible>(routes.answer(request).await) }
+        });
+        serve(self.listener, service).await
     }
 
     pub(super) async fn bind(shared: Arc<Shared>, address: SocketAddr) -> Result<Self, SetupError> {
@@ -73,13 +72,15 @@ impl Admin {
             address,
             routes: Routes {
                 shared,
+                #[cfg(feature = "client")]
                 upstream: None,
             },
         })
     }
 
-    pub(crate) fn with_upstream(mut self, host_and_port: String) -> Self {
-        self.routes.upstream = Some(host_and_port);
+    #[cfg(feature = "client")]
+    pub(crate) fn with_upstream(mut self, upstream: Upstream) -> Self {
+        self.routes.upstream = Some(upstream);
         self
     }
 }
@@ -115,16 +116,13 @@ impl Routes {
     }
 
     async fn health(&self) -> Reply {
-        let reachable = match &self.upstream {
-            Some(upstream) => {
-                matches!(
-                    timeout(CONNECT_TIMEOUT, TcpStream::connect(upstream)).await,
-                    Ok(Ok(_))
-                )
-            }
-            None => true,
+        let serving = self.shared.serving.load(Ordering::Relaxed);
+        #[cfg(feature = "client")]
+        let serving = match &self.upstream {
+            Some(upstream) => serving && upstream.is_reachable().await,
+            None => serving,
         };
-        if reachable && self.shared.serving.load(Ordering::Relaxed) {
+        if serving {
             text(StatusCode::OK, "SERVING")
         } else {
             text(StatusCode::SERVICE_UNAVAILABLE, "NOT_SERVING")

@@ -1,6 +1,6 @@
 //! A response body that keeps its request counted as in flight until the last byte.
 
-use super::fault::{FAULT_HEADER, is_grpc};
+use super::fault::is_grpc;
 use super::metrics::{Meter, Outcome};
 use bytes::Buf;
 use http::{Response, header::CONTENT_LENGTH};
@@ -24,18 +24,10 @@ pin_project_lite::pin_project! {
 }
 
 impl<B> FaultBody<B> {
-    pub(super) fn measured(response: Response<B>, mut meter: Meter) -> Response<Self> {
+    pub(crate) fn measured(response: Response<B>, mut meter: Meter) -> Response<Self> {
         let headers = response.headers();
-        let in_head = Outcome::of_grpc(headers);
-        let mut of_head = in_head.unwrap_or(Outcome::of_status(response.status()));
-        // A caller's layer must count an injected status as the target's layer does.
-        if headers
-            .get(FAULT_HEADER)
-            .is_some_and(|cause| cause == "error")
-        {
-            of_head = of_head.when_injected();
-        }
-        let awaits_trailers = in_head.is_none() && is_grpc(headers);
+        let of_head = Outcome::of_head(response.status(), headers);
+        let awaits_trailers = Outcome::of_grpc(headers).is_none() && is_grpc(headers);
         let outcome = if awaits_trailers {
             Outcome::Error
         } else {
@@ -57,12 +49,11 @@ impl<B> FaultBody<B> {
         })
     }
 
-    pub(super) fn failure(head: Response<()>, meter: Meter, outcome: Outcome) -> Response<Self> {
-        meter.finish(outcome);
+    pub(super) fn failure(head: Response<()>) -> Response<Self> {
         head.map(|()| Self {
             inner: None,
             meter: None,
-            outcome,
+            outcome: Outcome::Error,
             bytes_left: None,
         })
     }

@@ -16,6 +16,13 @@ pub(super) enum Fault {
     Blackhole,
 }
 
+/// A reply that the injector makes up.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Failure {
+    pub(super) status: StatusCode,
+    cause: &'static str,
+}
+
 impl Fault {
     pub(super) fn level(self) -> u8 {
         match self {
@@ -66,22 +73,42 @@ pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {
     })
 }
 
-/// The head of a failure with no body, in the form that the caller's protocol expects.
-pub(super) fn failure(status: StatusCode, grpc: bool, cause: &'static str) -> Response<()> {
-    let mut response = Response::new(());
-    let headers = response.headers_mut();
-    headers.insert(FAULT_HEADER, HeaderValue::from_static(cause));
-    if grpc {
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-        headers.insert("grpc-status", grpc_code(status).into());
-        headers.insert(
-            "grpc-message",
-            HeaderValue::from_static("injected by a drill"),
-        );
-    } else {
-        *response.status_mut() = status;
+impl Failure {
+    /// What a blackholed request gets when the injection ends.
+    pub(crate) const BLACKHOLE: Self = Self {
+        status: StatusCode::GATEWAY_TIMEOUT,
+        cause: "blackhole",
+    };
+
+    pub(super) const HOLD_LIMIT: Self = Self {
+        status: StatusCode::SERVICE_UNAVAILABLE,
+        cause: "hold-limit",
+    };
+
+    pub(super) fn error(status: StatusCode) -> Self {
+        Self {
+            status,
+            cause: "error",
+        }
     }
-    response
+
+    /// The whole reply, which has no body, in the form that the caller's protocol expects.
+    pub(crate) fn head(self, grpc: bool) -> Response<()> {
+        let mut response = Response::new(());
+        let headers = response.headers_mut();
+        headers.insert(FAULT_HEADER, HeaderValue::from_static(self.cause));
+        if grpc {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+            headers.insert("grpc-status", grpc_code(self.status).into());
+            headers.insert(
+                "grpc-message",
+                HeaderValue::from_static("injected by a drill"),
+            );
+        } else {
+            *response.status_mut() = self.status;
+        }
+        response
+    }
 }
 
 /// The gRPC code that a gateway would turn into this status.

@@ -150,7 +150,7 @@ impl Active {
 }
 
 impl End {
-    pub(super) async fn reached(mut self) {
+    pub(super) async fn reached(&mut self) {
         loop {
             let end = *self.0.borrow_and_update();
             let renewed = matches!(timeout_at(end, self.0.changed()).await, Ok(Ok(())));
@@ -208,7 +208,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_held_request_is_released_twenty_seconds_after_the_last_renewal() {
         let (mut injection, start) = (started(order(100.0, 1, 300)), Instant::now());
-        let held = tokio::spawn(injection.draw(None).unwrap().1.reached());
+        let mut end = injection.draw(None).unwrap().1;
+        let held = tokio::spawn(async move { end.reached().await });
         advance(SECOND * 15).await;
         injection.renew(&run("a")).unwrap();
         held.await.unwrap();

@@ -3,12 +3,12 @@
 //! Another tenant's request is passed on unchanged, without an allocation or a look at the
 //! injection. A held request occupies nothing of the service behind the layer.
 
-use super::Shared;
 use super::body::FaultBody;
-use super::fault::{FAULT_HEADER, Fault, failure, is_grpc};
-use super::injection::End;
-use super::metrics::{Meter, Outcome, ServiceSeries};
-use http::{HeaderMap, Request, Response, StatusCode};
+use super::delayed::Delayed;
+use super::fault::{Failure, is_grpc};
+use super::metrics::{Meter, Outcome};
+use super::site::{Fate, Site};
+use http::{Request, Response, Version};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -45,22 +45,9 @@ pin_project_lite::pin_project! {
 
 type Reply<B, E> = Result<Response<FaultBody<B>>, E>;
 
-/// A service or a call that the layer is wrapped around.
-#[derive(Debug)]
-struct Site {
-    shared: Arc<Shared>,
-    series: ServiceSeries,
-    injects: bool,
-}
-
 impl FaultLayer {
-    pub(super) fn new(shared: &Arc<Shared>, name: &str, injects: bool) -> Self {
-        let series = shared.metrics.service(name, &shared.tenant);
-        Self(Arc::new(Site {
-            shared: Arc::clone(shared),
-            series,
-            injects,
-        }))
+    pub(super) fn new(site: Site) -> Self {
+        Self(Arc::new(site))
     }
 }
 
@@ -91,23 +78,44 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let tenant = self.site.tenant_of(request.headers());
-        let meter = self.site.series.begin(tenant);
-        let route = match self.site.draw(tenant, request.headers()) {
-            None => Route::Untouched {
-                response: self.inner.call(request),
-                meter: Some(meter),
-            },
-            Some((fault, end)) => {
-                // Dropping the ready service gives back what `poll_ready` reserved, such as a worker.
-                self.inner = self.inner.clone();
-                let response = inject(self.clone(), request, fault, end, meter);
-                Route::Injected {
-                    response: Box::pin(response),
-                }
+        let (meter, fate) = self.site.admit(request.headers());
+        let response: Pin<Box<dyn Future<Output = _> + Send>> = match fate {
+            Fate::Served => {
+                let route = Route::Untouched {
+                    response: self.inner.call(request),
+                    meter: Some(meter),
+                };
+                return FaultFuture { route };
+            }
+            Fate::Failed(failure) => {
+                let grpc = is_grpc(request.headers());
+                Box::pin(async move { fail(failure, grpc, meter) })
+            }
+            Fate::Blackholed(mut hold) => {
+                let grpc = is_grpc(request.headers());
+                // On HTTP/2, a body that is kept unread fills the window of its whole connection.
+                // On HTTP/1, a server stops watching for the caller to leave if the body is dropped.
+                let kept = (request.version() < Version::HTTP_2).then_some(request);
+                Box::pin(async move {
+                    hold.over().await;
+                    drop(kept);
+                    fail(Failure::BLACKHOLE, grpc, meter)
+                })
+            }
+            Fate::Delayed(hold) => {
+                let mut inner = self.inner.clone();
+                let delayed = Delayed::new(hold, &meter, async move {
+                    poll_fn(|context| inner.poll_ready(context)).await?;
+                    inner.call(request).await
+                });
+                Box::pin(async move { measure(delayed.served().await, meter) })
             }
         };
-        FaultFuture { route }
+        // Dropping the ready service gives back what `poll_ready` reserved, such as a worker.
+        self.inner = self.inner.clone();
+        FaultFuture {
+            route: Route::Injected { response },
+        }
     }
 }
 
@@ -131,78 +139,9 @@ where
     }
 }
 
-impl Site {
-    /// A request that names no tenant, or several, belongs to none.
-    fn tenant_of<'a>(&self, headers: &'a HeaderMap) -> &'a str {
-        let mut values = headers.get_all(&self.shared.tenant_header).iter();
-        match (values.next(), values.next()) {
-            (Some(only), None) => str::from_utf8(only.as_bytes()).unwrap_or_default(),
-            _ => "",
-        }
-    }
-
-    fn draw(&self, tenant: &str, headers: &HeaderMap) -> Option<(Fault, End)> {
-        if !self.injects || tenant != self.shared.tenant {
-            return None;
-        }
-        let asked = headers
-            .get(FAULT_HEADER)
-            .and_then(|value| value.to_str().ok()?.parse().ok());
-        self.shared.injection().draw(asked)
-    }
-}
-
-async fn inject<S, In, Out>(
-    service: FaultService<S>,
-    request: Request<In>,
-    fault: Fault,
-    end: End,
-    mut meter: Meter,
-) -> Reply<Out, S::Error>
-where
-    S: Service<Request<In>, Response = Response<Out>>,
-{
-    let FaultService { mut inner, site } = service;
-    let grpc = is_grpc(request.headers());
-    let fail = |meter, status, cause| {
-        let outcome = Outcome::of_status(status).when_injected();
-        Ok(FaultBody::failure(
-            failure(status, grpc, cause),
-            meter,
-            outcome,
-        ))
-    };
-    let place = || site.shared.places.try_acquire().ok();
-    match fault {
-        Fault::Error(status) => {
-            meter.mark_injected();
-            fail(meter, status, "error")
-        }
-        Fault::Blackhole => {
-            meter.mark_injected();
-            let Some(_place) = place() else {
-                meter.mark_overflow();
-                return fail(meter, StatusCode::SERVICE_UNAVAILABLE, "hold-limit");
-            };
-            end.reached().await;
-            fail(meter, StatusCode::GATEWAY_TIMEOUT, "blackhole")
-        }
-        Fault::Delay(by) => {
-            match place() {
-                Some(_place) => {
-                    meter.mark_injected();
-                    // The end of the injection cuts the delay short, so no rollback waits for it.
-                    let _ = tokio::time::timeout(by, end.reached()).await;
-                }
-                // A drill that was approved to delay requests must not fail them.
-                None => meter.mark_overflow(),
-            }
-            if let Err(error) = poll_fn(|context| inner.poll_ready(context)).await {
-                return measure(Err(error), meter);
-            }
-            measure(inner.call(request).await, meter)
-        }
-    }
+fn fail<B, E>(failure: Failure, grpc: bool, meter: Meter) -> Reply<B, E> {
+    meter.fail(failure);
+    Ok(FaultBody::failure(failure.head(grpc)))
 }
 
 fn measure<B, E>(result: Result<Response<B>, E>, meter: Meter) -> Reply<B, E> {

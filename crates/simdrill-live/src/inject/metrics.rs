@@ -3,6 +3,7 @@
 //! Every request that begins is counted exactly once when it ends, however it ends. The tenant comes
 //! from a header that callers control, so the number and length of tenant labels are bounded.
 
+use super::fault::{FAULT_HEADER, Failure};
 use crate::protocol::series;
 use http::{HeaderMap, StatusCode};
 use prometheus::core::Collector;
@@ -12,7 +13,7 @@ use prometheus::{
 };
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 const TENANTS_MAX: usize = 32;
@@ -26,7 +27,7 @@ const BOUNDS: [u32; 14] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     Ok,
     Error,
     DeadlineExceeded,
@@ -64,13 +65,17 @@ struct TenantSeries {
 
 /// One request in flight. Dropping it counts the request.
 #[derive(Debug)]
-pub(super) struct Meter {
+pub(crate) struct Meter {
     series: Arc<TenantSeries>,
     arrived: Instant,
-    injected: bool,
+    injected: Option<Arc<Injected>>,
     /// What the request counts as if it ends now. At first, that is a caller who gave up.
     pub(super) outcome: Outcome,
 }
+
+/// Keeps a request with a fault in flight, which a delayed one is even after its caller has left.
+#[derive(Debug)]
+pub(crate) struct Injected(IntGauge);
 
 impl Metrics {
     pub(super) fn new() -> Self {
@@ -159,7 +164,7 @@ impl ServiceSeries {
         Meter {
             series,
             arrived: Instant::now(),
-            injected: false,
+            injected: None,
             outcome: Outcome::DeadlineExceeded,
         }
     }
@@ -180,17 +185,30 @@ impl ServiceSeries {
 
 impl Meter {
     pub(super) fn mark_injected(&mut self) {
-        self.injected = true;
         self.series.injected.inc();
         self.series.injected_in_flight.inc();
+        self.injected = Some(Injected(self.series.injected_in_flight.clone()).into());
+    }
+
+    pub(crate) fn injected(&self) -> Option<Arc<Injected>> {
+        self.injected.clone()
+    }
+
+    /// Takes time that the caller did not wait off the request's duration.
+    pub(crate) fn leave_out(&mut self, time: Duration) {
+        self.arrived += time;
     }
 
     pub(super) fn mark_overflow(&self) {
         self.series.hold_overflow.inc();
     }
 
-    pub(super) fn finish(mut self, outcome: Outcome) {
+    pub(crate) fn finish(mut self, outcome: Outcome) {
         self.outcome = outcome;
+    }
+
+    pub(crate) fn fail(self, failure: Failure) {
+        self.finish(Outcome::of_status(failure.status).when_injected());
     }
 }
 
@@ -202,15 +220,27 @@ impl Drop for Meter {
             .observe(self.arrived.elapsed().as_secs_f64());
         series.by_outcome[self.outcome as usize].inc();
         series.in_flight.dec();
-        if self.injected {
-            series.injected_in_flight.dec();
-        }
+    }
+}
+
+impl Drop for Injected {
+    fn drop(&mut self) {
+        self.0.dec();
     }
 }
 
 impl Outcome {
+    pub(crate) fn of_head(status: StatusCode, headers: &HeaderMap) -> Self {
+        let outcome = Self::of_grpc(headers).unwrap_or(Self::of_status(status));
+        // A caller's layer must count an injected status as the target's layer does.
+        match headers.get(FAULT_HEADER) {
+            Some(cause) if cause == "error" => outcome.when_injected(),
+            _ => outcome,
+        }
+    }
+
     /// A 4xx is the caller's mistake, except the two that a struggling service sends.
-    pub(super) fn of_status(status: StatusCode) -> Self {
+    fn of_status(status: StatusCode) -> Self {
         match status.as_u16() {
             408 | 504 => Self::DeadlineExceeded,
             429 | 500.. => Self::Error,
@@ -219,7 +249,7 @@ impl Outcome {
     }
 
     /// An injected reply is a failure even where the service's own, such as a 404, would not be.
-    pub(super) fn when_injected(self) -> Self {
+    fn when_injected(self) -> Self {
         match self {
             Self::Ok => Self::Error,
             failed => failed,

@@ -5,9 +5,11 @@ use http::{Request, Response, request::Builder};
 use http_body_util::{BodyExt, Full};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use serde_json::json;
-use simdrill_live::{Injector, InjectorBuilder, Token};
-use std::{net::SocketAddr, time::Duration};
-use tokio::net::TcpListener;
+use simdrill_live::{Injector, InjectorBuilder, Token, internal::Proxy};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
 
 pub(crate) const SECRET: &str = "open-sesame-42";
 pub(crate) const TENANT: &str = "tenant-drill";
@@ -30,6 +32,51 @@ pub(crate) async fn serve(app: axum::Router) -> SocketAddr {
     let address = listener.local_addr().unwrap();
     tokio::spawn(axum::serve(listener, app).into_future());
     address
+}
+
+pub(crate) async fn proxied(upstream: SocketAddr, prefix: &str) -> (Target, SocketAddr) {
+    let (target, address, _) = drainable(upstream, prefix).await;
+    (target, address)
+}
+
+/// A proxy, and what stops it and then says whether it drained.
+pub(crate) async fn drainable(
+    upstream: SocketAddr,
+    prefix: &str,
+) -> (Target, SocketAddr, impl Future<Output = bool> + use<>) {
+    let injector = settings().build().unwrap();
+    let upstream = format!("http://{upstream}{prefix}");
+    let proxy = Proxy::bind(injector.clone(), any_port(), &upstream, any_port())
+        .await
+        .unwrap();
+    let (address, admin) = (proxy.address(), proxy.admin_address());
+    let stop = Arc::new(Notify::new());
+    let served = tokio::spawn(proxy.serve_until(Arc::clone(&stop).notified_owned()));
+    let drain = async move {
+        stop.notify_one();
+        served.await.unwrap()
+    };
+    (Target { injector, admin }, address, drain)
+}
+
+/// A connection on which `request` has been sent.
+pub(crate) async fn calling(address: SocketAddr, request: &str) -> TcpStream {
+    let mut caller = TcpStream::connect(address).await.unwrap();
+    soon(caller.write_all(request.as_bytes())).await.unwrap();
+    caller
+}
+
+pub(crate) async fn until_closed(stream: &mut TcpStream) -> String {
+    let mut text = String::new();
+    soon(stream.read_to_string(&mut text)).await.unwrap();
+    text
+}
+
+/// Moves the clock on without waiting. It runs again afterwards, since sockets take real time.
+pub(crate) async fn pass(time: Duration) {
+    tokio::time::pause();
+    tokio::time::sleep(time).await;
+    tokio::time::resume();
 }
 
 pub(crate) fn get(address: SocketAddr, path: &str) -> Builder {

@@ -1,7 +1,6 @@
 //! A tonic service, inside the layer and behind the proxy.
 
 use crate::fixture::*;
-use crate::proxy::proxied;
 use std::net::SocketAddr;
 use tonic::transport::{Endpoint, Server, server::TcpIncoming};
 use tonic::{Code, Request};

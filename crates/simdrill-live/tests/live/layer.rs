@@ -171,9 +171,21 @@ async fn an_injected_client_error_is_a_failure_for_the_caller_too() {
 #[tokio::test]
 async fn the_time_limit_ends_the_injection_with_no_stop() {
     let (target, address) = layered(settings()).await;
-    let order = json!({ "fault": "blackhole", "ratio": 100, "tenant": TENANT, "ttl_ms": 1500 });
+    let order = json!({ "fault": "blackhole", "ratio": 100, "tenant": TENANT, "ttl_ms": 10_000 });
     send(target.post("/drill/start"), order.to_string()).await;
-    assert_eq!(status(from(TENANT, address)).await, 504);
+    let held = tokio::spawn(status(from(TENANT, address)));
+    target.counts(&["simdrill_injected_in_flight"], 1).await;
+    pass(Duration::from_secs(10)).await;
+    assert_eq!(held.await.unwrap(), 504);
+    assert_eq!(status(from(TENANT, address)).await, 200);
+}
+
+#[tokio::test]
+async fn the_lease_ends_an_injection_that_nobody_renews() {
+    let (target, address) = layered(settings()).await;
+    target.start("error:503", 100).await;
+    assert_eq!(status(from(TENANT, address)).await, 503);
+    pass(Duration::from_secs(20)).await;
     assert_eq!(status(from(TENANT, address)).await, 200);
 }
 

@@ -1,9 +1,14 @@
 //! The injector and the proxy, in this process, over loopback.
 
+mod calls;
 mod fixture;
 
 mod admin;
+mod delays;
+mod drain;
 mod grpc;
+mod invisible;
 mod layer;
 mod manual;
 mod proxy;
+mod streams;

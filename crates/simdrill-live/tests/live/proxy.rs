@@ -2,28 +2,16 @@
 
 use crate::fixture::*;
 use axum::{Router, extract::Request};
-use simdrill_live::Proxy;
-use std::net::SocketAddr;
+use simdrill_live::internal::Proxy;
+use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-
-pub(crate) async fn proxied(upstream: SocketAddr, prefix: &str) -> (Target, SocketAddr) {
-    let injector = settings().build().unwrap();
-    let upstream = format!("http://{upstream}{prefix}");
-    let proxy = Proxy::bind(injector.clone(), any_port(), &upstream, any_port())
-        .await
-        .unwrap();
-    let (address, admin) = (proxy.address(), proxy.admin_address());
-    tokio::spawn(proxy.serve());
-    (Target { injector, admin }, address)
-}
 
 /// The caller's and the upstream's ends of a proxied request that began with `head`.
 async fn ends(head: &str) -> (Target, TcpStream, TcpStream) {
     let listener = TcpListener::bind(any_port()).await.unwrap();
     let (target, address) = proxied(listener.local_addr().unwrap(), "").await;
-    let mut caller = TcpStream::connect(address).await.unwrap();
-    caller.write_all(head.as_bytes()).await.unwrap();
+    let caller = calling(address, head).await;
     (target, caller, soon(listener.accept()).await.unwrap().0)
 }
 
@@ -37,7 +25,7 @@ async fn crosses(from: &mut TcpStream, sent: &str, to: &mut TcpStream, expected:
 }
 
 #[tokio::test]
-async fn a_request_arrives_as_sent_but_for_its_connection_headers() {
+async fn a_request_goes_under_the_upstreams_path_with_its_callers_address() {
     let describe = async |request: Request| {
         let (head, body) = request.into_parts();
         let body = axum::body::to_bytes(body, 100).await.unwrap();
@@ -52,14 +40,13 @@ async fn a_request_arrives_as_sent_but_for_its_connection_headers() {
     let (_, address) = proxied(serve(Router::new().fallback(describe)).await, "/v1/").await;
     let request = (get(address, "/a%20b?c=d").method("PUT"))
         .header("host", "books.test")
-        .header("connection", "x-private")
-        .header("x-private", "1")
+        .header("x-forwarded-for", "client")
         .header("x-kept", "2");
     assert_eq!(
         send(request, "hello").await.body(),
         concat!(
             r#"PUT /v1/a%20b?c=d ("content-length", "5")("host", "books.test")"#,
-            r#"("x-forwarded-for", "127.0.0.1")("x-kept", "2") b"hello""#
+            r#"("x-forwarded-for", "client, 127.0.0.1")("x-kept", "2") b"hello""#
         )
     );
 }
@@ -83,6 +70,7 @@ async fn a_caller_who_leaves_in_the_middle_of_a_body_is_no_success() {
     crosses(&mut caller, "", &mut upstream, "\r\n\r\n").await;
     let reply = "HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf";
     crosses(&mut upstream, reply, &mut caller, "half").await;
+    pass(Duration::from_secs(1)).await;
     drop(caller);
     target.counts(&[r#"outcome="deadline_exceeded""#], 1).await;
 }
@@ -112,6 +100,90 @@ async fn a_dead_upstream_is_a_bad_gateway_and_not_serving() {
         "NOT_SERVING\n"
     );
     target.counts(&[r#"outcome="error""#], 1).await;
+}
+
+#[tokio::test]
+async fn an_upstream_that_takes_connections_but_fails_the_handshake_is_not_serving() {
+    let upstream = format!("https://{}", serve(Router::new()).await);
+    let injector = settings().build().unwrap();
+    let proxy = Proxy::bind(injector, any_port(), &upstream, any_port());
+    let proxy = proxy.await.unwrap();
+    let (address, admin) = (proxy.address(), proxy.admin_address());
+    tokio::spawn(proxy.serve_until(std::future::pending()));
+    assert_eq!(status(get(address, "/")).await, 502);
+    assert_eq!(status(get(admin, "/healthz")).await, 503);
+}
+
+#[tokio::test]
+async fn a_request_whose_end_is_ambiguous_is_refused() {
+    let (_, address) = proxied(serve(Router::new()).await, "").await;
+    for fields in [
+        "content-length: 1\r\ntransfer-encoding: chunked",
+        "content-length: 1\r\ncontent-length: 2",
+        "content-length: +1",
+        "transfer-encoding: chunked, gzip",
+        "content-length : 1",
+    ] {
+        let request = format!("POST / HTTP/1.1\r\nhost: a\r\n{fields}\r\n\r\n");
+        let reply = until_closed(&mut calling(address, &request).await).await;
+        assert!(reply.starts_with("HTTP/1.1 400 "), "{fields}: {reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_head_may_have_one_mib_and_no_more() {
+    let head = |bytes: usize| format!("GET / HTTP/1.1\r\na: {}\r\n\r\n", "b".repeat(bytes - 23));
+    let (_, mut caller, mut upstream) = ends(&head(1 << 20)).await;
+    let mut arrived = vec![0; 1 << 20];
+    soon(upstream.read_exact(&mut arrived)).await.unwrap();
+    let reply = "HTTP/1.1 204 No Content\r\n\r\n";
+    crosses(&mut upstream, reply, &mut caller, reply).await;
+    let too_long = head((1 << 20) + 1);
+    caller.write_all(too_long.as_bytes()).await.unwrap();
+    assert!(until_closed(&mut caller).await.starts_with("HTTP/1.1 431 "));
+}
+
+#[tokio::test]
+async fn an_injected_error_leaves_the_connection_fit_for_the_next_tenant() {
+    let app = Router::new().fallback(async || "books");
+    let (target, address) = proxied(serve(app).await, "").await;
+    target.start("error:503", 100).await;
+    let requests = format!(
+        "POST / HTTP/1.1\r\nhost: a\r\nx-tenant: {TENANT}\r\ncontent-length: 4\r\n\r\nbody\
+         GET / HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n"
+    );
+    let replies = until_closed(&mut calling(address, &requests).await).await;
+    assert!(replies.starts_with("HTTP/1.1 503 "), "{replies}");
+    assert!(replies.ends_with("books"), "{replies}");
+}
+
+#[tokio::test]
+async fn a_blackhole_gives_back_the_place_of_a_caller_who_leaves() {
+    let (target, address) = proxied(serve(Router::new()).await, "").await;
+    target.start("blackhole", 100).await;
+    let body = "b".repeat(1 << 20);
+    let request = format!(
+        "POST / HTTP/1.1\r\nx-tenant: {TENANT}\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let caller = calling(address, &request).await;
+    let stays = tokio::spawn(status(from(TENANT, address)));
+    target.counts(&["simdrill_injected_in_flight"], 2).await;
+    drop(caller);
+    target.counts(&["simdrill_injected_in_flight"], 1).await;
+    target.stop().await;
+    assert_eq!(stays.await.unwrap(), 504);
+    target.counts(&[r#"outcome="deadline_exceeded""#], 2).await;
+}
+
+#[tokio::test]
+async fn a_caller_who_gives_up_on_a_silent_upstream_is_counted_at_once() {
+    let (target, mut caller, mut upstream) = ends("GET / HTTP/1.1\r\nhost: a\r\n\r\n").await;
+    crosses(&mut caller, "", &mut upstream, "\r\n\r\n").await;
+    pass(Duration::from_secs(1)).await;
+    drop(caller);
+    target.counts(&[r#"outcome="deadline_exceeded""#], 1).await;
+    assert_eq!(until_closed(&mut upstream).await, "");
 }
 
 #[cfg(target_os = "linux")]

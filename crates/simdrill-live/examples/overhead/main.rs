@@ -1,16 +1,19 @@
 //! What the layer and the proxy cost: `cargo run --release -p simdrill-live --example overhead`.
 //!
 //! The proxy runs in a process of its own, as it does in use. Its memory is read with `ps`.
+//! With the argument `grpc`, it measures only what a blackhole costs another tenant.
 
 #![allow(
     clippy::disallowed_methods,
     reason = "a benchmark reads the real clock"
 )]
 
+mod neighbours;
+
 use axum::{Router, routing::get};
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use simdrill_live::{Injector, Proxy, Token};
+use simdrill_live::{Injector, Token, internal::Proxy};
 use std::convert::Infallible;
 use std::hint::black_box;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -21,7 +24,7 @@ use std::time::{Duration, Instant};
 use tower_layer::Layer;
 use tower_service::Service;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 const TENANT: &str = "tenant-drill";
 const SECRET: &str = "benchmark";
@@ -31,10 +34,14 @@ fn main() -> Result {
     let injector = Injector::builder("bench", TENANT, Token::new(SECRET)?).build()?;
     let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
     let runtime = tokio::runtime::Runtime::new()?;
-    if let Some(upstream) = std::env::args().nth(1) {
+    let argument = std::env::args().nth(1);
+    if argument.as_deref() == Some("grpc") {
+        return grpc(&runtime, any_port);
+    }
+    if let Some(upstream) = argument {
         let proxy = runtime.block_on(Proxy::bind(injector, any_port, &upstream, any_port))?;
         println!("{} {}", proxy.address(), proxy.admin_address());
-        runtime.block_on(proxy.serve());
+        runtime.block_on(proxy.serve_until(std::future::pending()));
         return Ok(());
     }
     for tenant in ["public", TENANT] {
@@ -53,7 +60,19 @@ fn main() -> Result {
         .spawn(axum::serve(listener, Router::new().route("/", get(async || "ok"))).into_future());
     let proxy = ProxyProcess::start(upstream)?;
     latency(upstream, proxy.address)?;
-    memory(&proxy)
+    memory(&proxy)?;
+    grpc(&runtime, any_port)
+}
+
+fn grpc(runtime: &tokio::runtime::Runtime, any_port: SocketAddr) -> Result {
+    let listener = runtime.block_on(tokio::net::TcpListener::bind(any_port))?;
+    let proxy = ProxyProcess::start(listener.local_addr()?)?;
+    runtime.spawn(neighbours::upstream(listener));
+    let blackhole = |is_on| match is_on {
+        true => proxy.start_blackhole(),
+        false => proxy.post("stop", ""),
+    };
+    runtime.block_on(neighbours::compare(proxy.address, TENANT, blackhole))
 }
 
 /// The best of several batches, which is the one least disturbed by other work.
@@ -105,18 +124,7 @@ fn latency(upstream: SocketAddr, proxy: SocketAddr) -> Result {
 
 fn memory(proxy: &ProxyProcess) -> Result {
     println!("proxy memory, idle: {:.1} MB", proxy.megabytes()?);
-    let order = format!(r#"{{"fault":"blackhole","ratio":100,"tenant":"{TENANT}"}}"#);
-    let post = |route: &str, body: &str| {
-        let length = body.len();
-        let head = format!("host: a\r\nauthorization: Bearer {SECRET}\r\ncontent-length: {length}");
-        let request = format!("POST /drill/{route} HTTP/1.1\r\n{head}\r\n\r\n{body}");
-        exchange(
-            &mut TcpStream::connect(proxy.admin)?,
-            &request,
-            r#"{"renew":true}"#,
-        )
-    };
-    post("start", &order)?;
+    proxy.start_blackhole()?;
     let mut held = Vec::new();
     for _ in 0..Injector::HOLD_MAX {
         let mut stream = TcpStream::connect(proxy.address)?;
@@ -133,7 +141,7 @@ fn memory(proxy: &ProxyProcess) -> Result {
     for sent in 1..=100_000 {
         exchange(&mut stream, &request_from(TENANT), "\r\n\r\n")?;
         if sent % 1_000 == 0 {
-            post("renew", "")?;
+            proxy.post("renew", "")?;
         }
         if sent % 50_000 == 0 {
             println!(
@@ -203,6 +211,20 @@ impl ProxyProcess {
             admin: admin.parse()?,
             child,
         })
+    }
+
+    fn start_blackhole(&self) -> Result {
+        let order = format!(r#"{{"fault":"blackhole","ratio":100,"tenant":"{TENANT}"}}"#);
+        self.post("start", &order)
+    }
+
+    /// A reply in JSON is a success.
+    fn post(&self, route: &str, body: &str) -> Result {
+        let length = body.len();
+        let head = format!("host: a\r\nauthorization: Bearer {SECRET}\r\ncontent-length: {length}");
+        let request =
+            format!("POST /drill/{route} HTTP/1.1\r\n{head}\r\nconnection: close\r\n\r\n{body}");
+        exchange(&mut TcpStream::connect(self.admin)?, &request, "}")
     }
 
     fn megabytes(&self) -> Result<f64> {

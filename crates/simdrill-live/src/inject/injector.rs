@@ -1,0 +1,141 @@
+//! The injector, as a service's owner sets it up.
+
+use super::admin::Admin;
+use super::layer::FaultLayer;
+use super::metrics::Metrics;
+use super::shared::Shared;
+use super::site::Site;
+use crate::error::SetupError;
+use crate::token::Token;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use tokio::sync::Semaphore;
+
+/// Injects faults into one service for one test tenant, when a drill asks. Clones share everything.
+#[derive(Debug, Clone)]
+pub struct Injector(Arc<Shared>);
+
+/// The settings of an [`Injector`].
+#[derive(Debug)]
+#[must_use]
+pub struct InjectorBuilder {
+    service: String,
+    tenant: String,
+    token: Token,
+    tenant_header: String,
+    hold_max: usize,
+}
+
+/// Counts the times that a circuit breaker opens, for `breaker_opens` hypotheses.
+#[derive(Debug, Clone)]
+pub struct BreakerCounter(prometheus::IntCounter);
+
+impl Injector {
+    /// The header that names a request's tenant unless another is chosen.
+    pub const TENANT_HEADER: &str = "x-tenant";
+
+    /// How many requests may be held at once by default: half of the usual limit on open files, so
+    /// that a blackhole cannot use up the connections of other tenants.
+    pub const HOLD_MAX: usize = 512;
+
+    /// Begins an injector for `service`, as drill files name it, that will only ever touch `tenant`.
+    pub fn builder(service: &str, tenant: &str, token: Token) -> InjectorBuilder {
+        InjectorBuilder {
+            service: service.to_owned(),
+            tenant: tenant.to_owned(),
+            token,
+            tenant_header: Self::TENANT_HEADER.to_owned(),
+            hold_max: Self::HOLD_MAX,
+        }
+    }
+
+    /// The layer for the service itself: it measures and injects.
+    pub fn layer(&self) -> FaultLayer {
+        FaultLayer::new(self.site())
+    }
+
+    /// A layer that only measures, under another name: a second service in this process, or a
+    /// client, named as `"linkd->libraryd"`. Put a client's timeout outside this layer, so that the
+    /// call it drops counts as `deadline_exceeded`.
+    pub fn measure(&self, name: &str) -> FaultLayer {
+        FaultLayer::new(Site::new(&self.0, name, false))
+    }
+
+    /// Publishes the `breaker_opens` of a call, at zero until the counter is told otherwise.
+    pub fn breaker(&self, call: &str) -> BreakerCounter {
+        BreakerCounter(self.0.metrics.breaker_opens(call))
+    }
+
+    /// Sets what `/healthz` says. It starts as `SERVING`.
+    pub fn set_serving(&self, serving: bool) {
+        self.0.serving.store(serving, Ordering::Relaxed);
+    }
+
+    /// Binds the admin routes to a loopback address.
+    pub async fn admin(&self, address: SocketAddr) -> Result<Admin, SetupError> {
+        Admin::bind(Arc::clone(&self.0), address).await
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        Site::new(&self.0, &self.0.service, true)
+    }
+
+    /// Ends whatever injection is running, and so releases the requests that it holds.
+    pub(crate) fn stop(&self) {
+        self.0.injection().stop(None);
+    }
+}
+
+impl InjectorBuilder {
+    /// Reads the tenant from this header instead of `x-tenant`.
+    pub fn tenant_header(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.tenant_header);
+        self
+    }
+
+    /// Holds at most this many requests at once. Past that, a delay is skipped, a blackhole answers
+    /// 503, and the runner stops the drill.
+    pub fn hold_max(mut self, requests: usize) -> Self {
+        self.hold_max = requests;
+        self
+    }
+
+    /// Checks the names and makes the injector, which is idle until a drill starts.
+    pub fn build(self) -> Result<Injector, SetupError> {
+        let Self {
+            service,
+            tenant,
+            token,
+            tenant_header,
+            hold_max,
+        } = self;
+        if service.trim().is_empty() {
+            return Err(SetupError::ServiceName);
+        }
+        // An empty name would match every request that names no tenant.
+        if tenant.is_empty() || tenant.trim() != tenant || tenant.contains(char::is_control) {
+            return Err(SetupError::TenantName(tenant));
+        }
+        let Ok(tenant_header) = tenant_header.parse() else {
+            return Err(SetupError::HeaderName(tenant_header));
+        };
+        Ok(Injector(Arc::new(Shared {
+            service,
+            tenant,
+            tenant_header,
+            token,
+            serving: AtomicBool::new(true),
+            injection: Mutex::default(),
+            places: Semaphore::new(hold_max.min(Semaphore::MAX_PERMITS)).into(),
+            metrics: Metrics::new(),
+        })))
+    }
+}
+
+impl BreakerCounter {
+    /// Counts one change to the open state.
+    pub fn opened(&self) {
+        self.0.inc();
+    }
+}

@@ -1,0 +1,127 @@
+//! One HTTP/2 request, from its fate to the last frame of its reply.
+
+use super::body::{pipe, reset_reason};
+use super::forward::{Failed, Forwarded, Forwarder};
+use crate::inject::{ABANDONED_MAX, Failure, Fate, FaultBody, Meter, Outcome, is_grpc};
+use bytes::Bytes;
+use h2::{Reason, RecvStream, server::SendResponse};
+use http::{HeaderMap, HeaderName, Method, Request, Response};
+use http_body::Body;
+use http_body_util::BodyExt;
+use std::{future::poll_fn, pin::pin, sync::Arc};
+use tokio::{sync::mpsc, time::timeout};
+
+const INTERIM_REPLIES_MAX: usize = 16;
+const GRPC_UNAVAILABLE: u16 = 14;
+
+type Respond = SendResponse<Bytes>;
+
+pub(super) async fn serve(
+    forwarder: Arc<Forwarder>,
+    request: Request<RecvStream>,
+    mut respond: Respond,
+) {
+    let (meter, fate) = forwarder.gate.site.admit(request.headers());
+    let (grpc, is_head) = (is_grpc(request.headers()), request.method() == Method::HEAD);
+    let mut hold = match fate {
+        Fate::Served => None,
+        Fate::Delayed(hold) => Some(hold),
+        Fate::Failed(failure) => return fail(failure, grpc, meter, respond),
+        Fate::Blackholed(mut hold) => {
+            // Its body is then thrown away as it comes, and stops coming at the stream's window.
+            drop(request);
+            return tokio::select! {
+                () = hold.over() => fail(Failure::BLACKHOLE, grpc, meter, respond),
+                () = cancelled(&mut respond) => {}
+            };
+        }
+    };
+    let (_injected, is_delayed) = (meter.injected(), hold.is_some());
+    let (interim, mut interims) = mpsc::channel(INTERIM_REPLIES_MAX);
+    let mut reply = pin!(forwarder.forward(request, interim));
+    if let Some(hold) = &mut hold {
+        tokio::select! {
+            () = hold.over() => {}
+            () = cancelled(&mut respond) => {
+                drop(meter);
+                hold.over().await;
+                return serve_unheard(reply).await;
+            }
+        }
+    }
+    let reply = loop {
+        tokio::select! {
+            biased;
+            reply = &mut reply => break reply,
+            Some(head) = interims.recv() => drop(respond.send_informational(head)),
+            () = cancelled(&mut respond) => {
+                drop(meter);
+                if is_delayed {
+                    serve_unheard(reply).await;
+                }
+                return;
+            }
+        }
+    };
+    while let Ok(head) = interims.try_recv() {
+        let _ = respond.send_informational(head);
+    }
+    match reply {
+        Ok(forwarded) => pass_reply(forwarded, meter, respond).await,
+        // The caller's own reset can come back as the upstream's.
+        Err(Failed::Reset(Reason::CANCEL)) => respond.send_reset(Reason::CANCEL),
+        Err(Failed::Reset(reason)) => {
+            meter.finish(Outcome::Error);
+            respond.send_reset(reason);
+        }
+        Err(Failed::Reply(reply)) => {
+            meter.finish(Outcome::of_head(reply.status(), reply.headers()));
+            let (head, body) = reply.into_parts();
+            if let Ok(mut stream) = respond.send_response(Response::from_parts(head, ()), is_head) {
+                let _ = stream.send_data(body, true);
+            }
+        }
+    }
+}
+
+async fn pass_reply(forwarded: Forwarded, meter: Meter, mut respond: Respond) {
+    let Forwarded { response, call } = forwarded;
+    let (head, body) = FaultBody::measured(response, meter).into_parts();
+    let is_empty = body.is_end_stream();
+    if let Ok(mut stream) = respond.send_response(Response::from_parts(head, ()), is_empty)
+        && !is_empty
+        && let Err(error) = pipe(body, &mut stream).await
+    {
+        match reset_reason(&error) {
+            Some(reason) => stream.send_reset(reason),
+            // What a gRPC client makes of a lost connection, and so what it knows how to retry.
+            None if call.is_some() => {
+                let status = (
+                    HeaderName::from_static("grpc-status"),
+                    GRPC_UNAVAILABLE.into(),
+                );
+                let _ = stream.send_trailers(HeaderMap::from_iter([status]));
+            }
+            None => stream.send_reset(Reason::INTERNAL_ERROR),
+        }
+    }
+}
+
+/// Lets the upstream finish a delayed request whose caller has left.
+async fn serve_unheard(reply: impl Future<Output = Result<Forwarded, Failed>>) {
+    let whole = async {
+        if let Ok(mut forwarded) = reply.await {
+            while let Some(Ok(_)) = forwarded.response.frame().await {}
+        }
+    };
+    let _ = timeout(ABANDONED_MAX, whole).await;
+}
+
+async fn cancelled(respond: &mut Respond) {
+    let _ = poll_fn(|context| respond.poll_reset(context)).await;
+}
+
+fn fail(failure: Failure, grpc: bool, meter: Meter, mut respond: Respond) {
+    meter.fail(failure);
+    let _ = respond.send_response(failure.head(grpc), true);
+}
