@@ -18,6 +18,18 @@ pub struct Condition {
     pub(crate) threshold: Threshold,
 }
 
+impl Condition {
+    /// Whether it needs a count of the requests that failed.
+    pub fn reads_errors(&self) -> bool {
+        matches!(self.metric, Metric::Errors | Metric::Goodput)
+    }
+
+    /// Whether it needs a count of the requests that missed a deadline.
+    pub fn reads_deadlines(&self) -> bool {
+        self.metric == Metric::DeadlineExceeded
+    }
+}
+
 /// Something that can be measured.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Metric {

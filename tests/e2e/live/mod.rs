@@ -1,8 +1,7 @@
 //! Live drills, with the runner and the proxy as real processes on loopback.
 //!
-//! These wait on real time, so the cases of a test run side by side. They wait for conditions and
-//! assert no timing but the lease. A drill still needs traffic in each second, so they fail on a
-//! machine with no CPU to spare.
+//! A drill runs on the real clock, so the cases of a test run side by side. They wait for
+//! conditions, and assert nothing about how long anything takes.
 #![cfg(unix)]
 #![allow(
     clippy::disallowed_methods,
@@ -13,5 +12,6 @@ mod http;
 mod stage;
 
 mod endings;
+mod observer;
 mod preflight;
 mod verdicts;

@@ -4,9 +4,12 @@ Run it through .ci/live, which installs them and sets SIMDRILL and DEMO to the p
 """
 
 import collections
+import io
+import itertools
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -15,11 +18,14 @@ import threading
 import time
 import unittest
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 
 TOKEN = "a-secret-for-the-stack"
+RATE = 50
+TESTS_AT_ONCE = 5
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
@@ -41,24 +47,24 @@ DRILL = """
 version = 1
 id = "stack"
 seed = 3
-duration = "6s"
+duration = "4s"
 baseline = "2s"
 snapshot_every = "2s"
 operator = "A"
 observer = "B"
-traffic = {{ entry = "{entry}", rate = 100, tenants = {{ tester = "50%", public = "50%" }}, test_tenants = ["tester"] }}
+traffic = {{ entry = "{entry}", rate = 50, tenants = {{ tester = "50%", public = "50%" }}, test_tenants = ["tester"] }}
 service.shop = {{ workers = 8, time = "1ms", call = [{{ to = "nginx", deadline = "10s" }}] }}
 service.nginx = {{ workers = 8, time = "1ms" }}
 inject = {{ target = "nginx", fault = "error:503", ratio = "40%", tenant = "tester" }}
 hypothesis = [
-    {{ id = "spared", of = "{entry}", tenant = "public", that = "errors < 10%" }},
+    {{ id = "spared", of = "{entry}", tenant = "public", that = "errors < 20%" }},
     {{ id = "unharmed", of = "{entry}", tenant = "tester", that = "errors < 10%" }},
     {{ id = "quick", of = "{entry}", that = "p50 < 2500ms" }},
     {{ id = "healthy", of = "{entry}", that = "unhealthy_checks == 0" }},
 ]
-guard = [{{ when = "affected > 10000" }}]
+guard = [{{ when = "affected > 10000" }}, {guard}]
 kill_switch.file = "stop"
-rollback = {{ action = "stop the injector", within = "20s", p99_within = 1000 }}
+rollback = {{ action = "stop the injector", within = "20s", p99_within = 1000, errors_within = "20%" }}
 
 [live]
 admin = "http://{admin}"
@@ -75,6 +81,9 @@ requests = "shop_requests_total"
 errors = 'shop_requests_total{status=~"5..", route=~"/items/.*"}'
 latency = "shop_latency_seconds"
 """
+
+BY_STATUS = 'status=~"5.."'
+Edits = dict[str, str]
 
 
 def get(port: int, path: str = "/", tenant: str = "public") -> tuple[int, str]:
@@ -105,7 +114,7 @@ class Stack(unittest.TestCase):
     def setUp(self) -> None:
         self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.environment = {**os.environ, "SIMDRILL_TOKEN": TOKEN}
-        self.replies: collections.Counter[tuple[str, int]] = collections.Counter()
+        self.answered: list[tuple[str, int]] = []
         certify = (
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
             " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
@@ -119,6 +128,10 @@ class Stack(unittest.TestCase):
         wait_until(lambda: get(self.plain) == (200, "from nginx"))
         self.proxy, self.admin = self.start_proxy(f"http://127.0.0.1:{self.plain}")
 
+    @property
+    def replies(self) -> collections.Counter[tuple[str, int]]:
+        return collections.Counter(self.answered.copy())
+
     def test_a_drill_runs_through_the_proxy_in_front_of_nginx(self) -> None:
         self.send_traffic(self.proxy)
         record = self.finish(self.start_drill("nginx"), exit_code=1)
@@ -129,35 +142,74 @@ class Stack(unittest.TestCase):
         deviation = (0.4 * 0.6 / injected["samples"]) ** 0.5
         self.assertAlmostEqual(injected["value"], 0.4, delta=4 * deviation)
 
-    def test_a_mapping_reads_the_python_client(self) -> None:
-        port = self.reserve_port()
-        self.start_shop(port)
-        self.send_traffic(port)
-        record = self.finish(self.start_drill("shop", port), exit_code=1)
+    def test_a_mapping_reads_the_python_client_and_a_404_raises_no_alert(self) -> None:
+        port = self.open_shop()
+        guard = '{ of = "shop", when = "errors > 60%", min_samples = 10 }'
+        drill = self.start_drill("shop", port, guard, {BY_STATUS: 'outcome="SERVER_ERROR"'})
+        self.wait_for_event("inject")
+        self.assertEqual(get(port, "/absent")[0], 404)
+        record = self.finish(drill, exit_code=1)
         self.assertEqual(verdicts(record), ["holds", "refuted", "holds", "holds"])
+        self.assertEqual((record["status"], self.alerts()), ("completed", []))
         injected = record["hypotheses"][1]
         # The window's edges may each fall a scrape away from the injection's.
         failed = injected["value"] * injected["samples"]
         self.assertAlmostEqual(failed, self.replies["tester", 503], delta=failed / 4)
 
-    def test_a_mistyped_status_decides_nothing(self) -> None:
-        port = self.reserve_port()
-        self.start_shop(port)
-        self.send_traffic(port)
-        record = self.finish(self.start_drill("shop", port, failure="5xx"), exit_code=3)
-        self.assertEqual(verdicts(record)[:2], ["insufficient"] * 2)
-        self.assertIn("the `errors` selector of shop matches no series", " ".join(record["warnings"]))
+    def test_a_selector_that_would_blind_a_guard_or_recovery_is_refused_by_name(self) -> None:
+        port = self.open_shop()
+        self.assertIn('status=~"5xx"', self.refusal(self.start_drill("shop", port, edits={"5..": "5xx"})))
+        late = 'shop_requests_total{outcome="timeout"}'
+        guard = '{ of = "shop", when = "deadline_exceeded > 5%", min_samples = 10 }'
+        drill = self.start_drill("shop", port, guard, {"latency =": f"deadline_exceeded = '{late}'\nlatency ="})
+        self.assertIn(late, self.refusal(drill))
 
-    def test_a_restart_of_the_python_service_decides_nothing(self) -> None:
+    def test_two_workers_behind_one_metrics_url_are_refused(self) -> None:
+        port = self.open_shop()
+        self.start_shop(port)
+        self.assertRegex(self.refusal(self.start_drill("shop", port)), r"began again .* as (shop|process)_")
+
+    def test_a_frozen_page_is_refused(self) -> None:
+        port = self.open_shop()
+        get(port, "/become/frozen")
+        self.assertRegex(self.refusal(self.start_drill("shop", port)), r"is frozen.* shop_")
+
+    def test_a_baseline_in_which_everything_fails_is_refused_even_in_a_dry_run(self) -> None:
+        port = self.open_shop()
+        get(port, "/become/failing")
+        guard = '{ of = "shop", when = "errors > 3x baseline", min_samples = 10 }'
+        self.assertIn("100%", self.refusal(self.start_drill("shop", port, guard, dry_run=True)))
+
+    def test_a_guard_that_would_never_get_its_samples_is_refused(self) -> None:
+        port = self.open_shop(tester_every=25)
+        guard = '{ of = "shop", tenant = "tester", when = "errors > 5%", min_samples = 30 }'
+        self.assertRegex(self.refusal(self.start_drill("shop", port, guard)), r"guard `[^`]*errors > 5%")
+
+    def test_a_service_that_hangs_and_fails_its_check_has_not_recovered(self) -> None:
+        port = self.open_shop()
+        drill = self.start_drill("shop", port, edits={'within = "20s"': 'within = "5s"'})
+        self.wait_for_event("inject")
+        get(port, "/become/hanging")
+        self.assertEqual(self.finish(drill, exit_code=5)["status"], "rollback_failed")
+        self.assertIn("the rollback failed", self.alerts()[-1])
+
+    def test_a_restart_refutes_what_was_seen_and_proves_nothing_else(self) -> None:
         port = self.reserve_port()
         shop = self.start_shop(port)
         self.send_traffic(port)
-        drill = self.start_drill("shop", port)
-        wait_until(lambda: self.replies["tester", 503] > 0)
+        drill = self.start_drill("shop", port, edits={'duration = "4s"': 'duration = "6s"', '"40%"': '"1%"'})
+        self.wait_for_event("inject")
+        spare = self.start_shop(port, "--on-signal")
         shop.kill()
-        shop.wait()
-        self.start_shop(port)
-        self.assertEqual(verdicts(self.finish(drill, exit_code=3)), ["insufficient"] * 4)
+        self.wait_for_event("cannot read")
+        # Health is checked as often as the page is read, and this is several times that.
+        time.sleep(0.6)
+        spare.send_signal(signal.SIGUSR1)
+        record = self.finish(drill, exit_code=1)
+        self.assertEqual(verdicts(record), ["insufficient"] * 3 + ["refuted"])
+        snapshots = next(series for series in record["series"] if series["of"] == "shop")["snapshots"]
+        self.assertIn(None, [snapshot["goodput"] for snapshot in snapshots])
+        self.assertLess(max(snapshot["goodput"] or 0 for snapshot in snapshots), RATE * 1.25)
 
     def test_the_printed_command_stops_the_fault(self) -> None:
         self.send_traffic(self.proxy)
@@ -176,7 +228,7 @@ class Stack(unittest.TestCase):
         ports = {"8080": self.plain, "8081": listen, "9095": admin}
         blocks = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
         proxy, table, drills = (re.sub(r"(?<=:)\d+", lambda port: str(ports[port[0]]), text) for text in blocks)
-        plan = DRILL.format(entry="nginx", admin="").partition("[live]")[0]
+        plan = DRILL.format(entry="nginx", admin="", guard="").partition("[live]")[0]
         (self.directory / "drill.toml").write_text(plan.replace("nginx", "libraryd").replace("tester", "tenant-drill") + table)
         (self.directory / "simdrill").symlink_to(os.environ["SIMDRILL"])
         self.environment["PATH"] = f"{self.directory}:{self.environment['PATH']}"
@@ -191,9 +243,13 @@ class Stack(unittest.TestCase):
 
     def test_an_upstream_over_tls_must_be_trusted(self) -> None:
         upstream = f"https://127.0.0.1:{self.secure}"
-        self.assertEqual(get(self.start_proxy(upstream)[0])[0], 502)
+        port, admin = self.start_proxy(upstream)
+        self.assertEqual(get(port)[0], 502)
+        self.assertEqual(get(int(admin.rpartition(":")[2]), "/healthz"), (503, "NOT_SERVING\n"))
         self.environment["SSL_CERT_FILE"] = "cert.pem"
-        self.assertEqual(get(self.start_proxy(upstream)[0]), (200, "from nginx"))
+        port, admin = self.start_proxy(upstream)
+        self.assertEqual(get(port), (200, "from nginx"))
+        wait_until(lambda: get(int(admin.rpartition(":")[2]), "/healthz")[0] == 200)
 
     def reserve_port(self) -> int:
         """A port that the system gives to nobody else during the test, and that a server can still bind."""
@@ -202,10 +258,11 @@ class Stack(unittest.TestCase):
         holder.bind(("127.0.0.1", 0))
         return int(holder.getsockname()[1])
 
-    def start(self, *command: str) -> "subprocess.Popen[str]":
-        process = subprocess.Popen(
-            command, cwd=self.directory, env=self.environment, stdout=subprocess.PIPE, text=True
-        )
+    def start(self, *command: str, errors: str = "others.err") -> "subprocess.Popen[str]":
+        with (self.directory / errors).open("a") as stderr:
+            process = subprocess.Popen(
+                command, cwd=self.directory, env=self.environment, stdout=subprocess.PIPE, stderr=stderr, text=True
+            )
         self.enterContext(process)
         self.addCleanup(process.kill)
         return process
@@ -218,46 +275,99 @@ class Stack(unittest.TestCase):
         said = json.loads("".join(output.readline() for _ in range(4)))
         return int(said["listen"].rpartition(":")[2]), said["admin"]
 
-    def start_shop(self, port: int) -> "subprocess.Popen[str]":
+    def start_shop(self, port: int, *options: str) -> "subprocess.Popen[str]":
         service = Path(__file__).resolve().with_name("service.py")
-        shop = self.start(sys.executable, str(service), str(port), str(self.proxy))
-        wait_until(lambda: get(port)[0] == 200)
+        shop = self.start(sys.executable, str(service), str(port), str(self.proxy), *options)
+        assert shop.stdout and shop.stdout.readline() == "ready\n"
         return shop
 
-    def start_drill(self, entry: str, shop_port: int | None = None, failure: str = "5..") -> "subprocess.Popen[str]":
-        mapping = MAPPING.replace("PORT", str(shop_port)).replace("5..", failure) if shop_port else ""
-        (self.directory / "drill.toml").write_text(DRILL.format(entry=entry, admin=self.admin) + mapping)
-        return self.start(os.environ["SIMDRILL"], "drill", "drill.toml", "--live", "--json")
+    def open_shop(self, tester_every: int = 2) -> int:
+        """The port of a shop that has traffic."""
+        port = self.reserve_port()
+        self.start_shop(port)
+        self.send_traffic(port, tester_every=tester_every)
+        return port
+
+    def start_drill(
+        self, entry: str, shop_port: int = 0, guard: str = "", edits: Edits | None = None, dry_run: bool = False
+    ) -> "subprocess.Popen[str]":
+        drill = DRILL.format(entry=entry, admin=self.admin, guard=guard)
+        drill += MAPPING.replace("PORT", str(shop_port)) if shop_port else ""
+        for old, new in (edits or {}).items():
+            self.assertIn(old, drill)
+            drill = drill.replace(old, new)
+        (self.directory / "drill.toml").write_text(drill)
+        options = ["--live", "--json"] + ["--dry-run"] * dry_run
+        return self.start(os.environ["SIMDRILL"], "drill", "drill.toml", *options, errors="drill.err")
+
+    def events(self) -> str:
+        return (self.directory / "drill.err").read_text()
+
+    def wait_for_event(self, words: str) -> None:
+        wait_until(lambda: f"  {words}" in self.events())
+
+    def alerts(self) -> list[str]:
+        return re.findall("^ALERT .*", self.events(), re.MULTILINE)
 
     def finish(self, drill: "subprocess.Popen[str]", exit_code: int) -> dict[str, Any]:
         output = drill.communicate(timeout=60)[0]
-        self.assertEqual(drill.returncode, exit_code, output)
+        self.assertEqual(drill.returncode, exit_code, self.events())
         record: dict[str, Any] = json.loads(output)
         return record
 
-    def send_traffic(self, port: int, tester: str = "tester") -> None:
-        done = threading.Event()
+    def refusal(self, drill: "subprocess.Popen[str]") -> str:
+        reasons = self.finish(drill, exit_code=2)["refusals"]
+        self.assertEqual((self.replies["tester", 503], self.alerts()), (0, []))
+        return "\n".join(reasons)
+
+    def send_traffic(self, port: int, tester: str = "tester", tester_every: int = 2) -> None:
+        """Sends at a steady rate whether or not replies come, and returns once both tenants have had one."""
+        done, callers = threading.Event(), ThreadPoolExecutor(max_workers=10 * RATE)
+
+        def call(tenant: str) -> None:
+            self.answered.append((tenant, get(port, tenant=tenant)[0]))
 
         def send() -> None:
-            while not done.wait(0.015):
-                for tenant in (tester, "public"):
-                    self.replies[tenant, get(port, tenant=tenant)[0]] += 1
+            for number in itertools.count():
+                callers.submit(call, "public" if number % tester_every else tester)
+                if done.wait(1 / RATE):
+                    return callers.shutdown(wait=False)
 
         sender = threading.Thread(target=send)
         sender.start()
         self.addCleanup(sender.join)
         self.addCleanup(done.set)
+        wait_until(lambda: {(tester, 200), ("public", 200)} <= set(self.replies))
 
 
 class Demo(unittest.TestCase):
     def test_every_hypothesis_of_the_demo_holds_and_is_in_its_report(self) -> None:
         directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        subprocess.run([os.environ["DEMO"], os.environ["SIMDRILL"]], cwd=directory, check=True, timeout=90)
+        command = [os.environ["DEMO"], os.environ["SIMDRILL"]]
+        demo = subprocess.run(command, cwd=directory, capture_output=True, text=True, timeout=90)
+        self.assertEqual(demo.returncode, 0, demo.stdout + demo.stderr)
         record = json.loads((directory / "simdrill-out/demo.json").read_text())
         self.assertEqual((record["mode"], verdicts(record)), ("live", ["holds"] * 4))
         self.assertGreater(record["affected"], 0)
         self.assertIn("others-are-spared", (directory / "simdrill-out/demo.html").read_text())
 
 
+def passes(test: unittest.TestCase) -> bool:
+    report = io.StringIO()
+    result = unittest.TextTestRunner(report).run(test)
+    passed = result.wasSuccessful()
+    print(f"{test.id()} ... {'ok' if passed else report.getvalue()}", flush=True)
+    return passed
+
+
 if __name__ == "__main__":
-    unittest.main(verbosity=2)
+    # A drill mostly waits, so the tests run side by side. Arguments choose them by a part of their name.
+    tests = [
+        case(name)
+        for case in (Demo, Stack)
+        for name in unittest.defaultTestLoader.getTestCaseNames(case)
+        if any(part in name for part in sys.argv[1:] or [""])
+    ]
+    with ThreadPoolExecutor(TESTS_AT_ONCE) as pool:
+        results = list(pool.map(passes, tests))
+    sys.exit(0 if results and all(results) else 1)

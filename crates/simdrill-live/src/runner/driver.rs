@@ -2,9 +2,9 @@
 //!
 //! The record reaches the disk before a fault is turned on, but a stop never waits for it.
 
+use super::event::{Event, Update};
 use super::supervisor::{Order, Supervisor};
 use super::target::Target;
-use super::{Event, Update};
 use crate::client::Url;
 use crate::scrape::Page;
 use http::{Request, header::CONTENT_TYPE};
@@ -177,7 +177,8 @@ impl Driver<'_> {
         let mut reading = match page {
             Ok(page) => self.target.reader.read(&url, at, page),
             Err(why) => {
-                self.target.reader.scrape_failed(&url);
+                let reading = self.target.reader.scrape_failed(&url, at);
+                reading.report_to(self.machine.measurements());
                 let note = format!("cannot read {url}, which leaves a gap: {why}");
                 return inputs.extend(self.state.failing.insert(url).then_some(Input::Note(note)));
             }
@@ -207,7 +208,14 @@ impl Driver<'_> {
     }
 
     fn step(&mut self, now: Duration, input: Input) {
-        let commands = self.machine.step(now, input);
+        // Any step may end the baseline, and this is the last that refusing costs nothing.
+        let ends_baseline =
+            self.machine.phase() == Phase::Baseline && now >= self.machine.drill().baseline;
+        let refusals = ends_baseline.then(|| self.target.reader.refusals());
+        let refusals = refusals.filter(|refusals| !refusals.is_empty());
+        let commands = self
+            .machine
+            .step(now, refusals.map_or(input, Input::Refuse));
         if commands
             .iter()
             .any(|command| !matches!(command, Command::Inject { .. }))

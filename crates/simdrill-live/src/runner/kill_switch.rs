@@ -1,5 +1,6 @@
 //! The kill-switch file. It is watched from a thread that does nothing else.
 
+use simdrill_drills::internal::KillSwitch;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,15 @@ const CHECK_EVERY: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 pub(super) struct Watch {
     _alive: mpsc::Sender<()>,
+}
+
+/// Whoever pulls the switch is in another directory, and may be on another machine.
+pub(super) fn locate(switch: &mut KillSwitch) {
+    if let Ok(file) = std::path::absolute(&switch.file) {
+        switch.file = file;
+    }
+    let system = rustix::system::uname();
+    switch.host = Some(system.nodename().to_string_lossy().into_owned());
 }
 
 /// Proves that the switch works, by using it once.

@@ -5,17 +5,18 @@
 //! and the [`supervisor`] alone talks to the injector once the baseline has begun.
 
 mod driver;
+mod event;
 mod kill_switch;
 mod lock;
 mod remote;
 mod supervisor;
 mod target;
 
-use crate::Token;
-use crate::client::Url;
-use crate::scrape::{HealthCheck, Page};
+pub use event::Update;
+
+use crate::token::Token;
 use driver::{Aftermath, Driver};
-use simdrill_drills::internal::{Drill, Entry, Input, Journal, Machine, Record, Setup};
+use simdrill_drills::internal::{Drill, Input, Journal, Machine, Record, Setup};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 use std::{io, sync::mpsc};
@@ -42,20 +43,6 @@ pub struct Runner {
     on_signals: bool,
 }
 
-/// Something to show while a drill runs.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Update<'a> {
-    /// A new entry in the timeline.
-    Event(&'a Entry),
-    /// One line with the phase, the time and the guards, which replaces the last such line.
-    Status(&'a str),
-    /// A warning, as soon as it is known. Those of preflight come before the baseline ends.
-    Warning(&'a str),
-    /// A guard stopped the drill, or the rollback failed.
-    Alert(&'a str),
-}
-
 /// How a live drill ended.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -66,32 +53,6 @@ pub struct Finished {
     pub path: Option<PathBuf>,
     /// If the fault may still be on, the shell command that stops it.
     pub manual_stop: Option<String>,
-}
-
-/// What the other threads tell the driver.
-#[derive(Debug)]
-enum Event {
-    /// A reason to stop, and when it arose: the injection ended then, however late this is read.
-    Halted(Instant, Input),
-    Scraped {
-        url: Url,
-        at: Duration,
-        page: Result<Page, String>,
-    },
-    Checked {
-        check: HealthCheck,
-        at: Duration,
-        passed: bool,
-    },
-    /// The injector confirmed the start or a ramp step.
-    Started {
-        at: Instant,
-        ratio: f64,
-        is_first: bool,
-        has_lease: bool,
-    },
-    StopRetried(String),
-    Stopped(Result<(), String>),
 }
 
 impl Runner {
@@ -143,10 +104,13 @@ impl Runner {
     }
 
     fn run_on(
-        self,
+        mut self,
         runtime: &Runtime,
         observer: &mut dyn FnMut(Update<'_>),
     ) -> io::Result<Finished> {
+        if let Some(switch) = &mut self.drill.kill_switch {
+            kill_switch::locate(switch);
+        }
         let target = runtime.block_on(Target::open(&self.drill, self.token));
         #[expect(
             clippy::disallowed_methods,

@@ -1,8 +1,8 @@
 //! The runner's side of the admin protocol. No text that leaves here holds the token.
 
-use crate::Token;
 use crate::client::{Client, Reply, Url};
 use crate::protocol::{RUN_HEADER, Start, Started, Status};
+use crate::token::Token;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Method, Request, StatusCode};
 use std::time::SystemTime;

@@ -4,7 +4,7 @@
 //! It stops when told to, when the end time passes, when its owner is dropped or stuck, and when its
 //! own code panics. The stop is sent only if a start may have taken effect, and once if it succeeds.
 
-use super::Event;
+use super::event::Event;
 use super::remote::{Failure, Remote};
 use crate::protocol::{LEASE, Start};
 use http::StatusCode;

@@ -3,16 +3,16 @@
 
 use super::lock::Lock;
 use super::remote::Remote;
-use super::{Event, kill_switch};
-use crate::Token;
+use super::{event::Event, kill_switch};
 use crate::client::{Client, Url};
 use crate::scrape::{HealthCheck, Page, Reader};
+use crate::token::Token;
 use simdrill_drills::internal::{Drill, Live};
 use std::collections::BTreeSet;
 use std::sync::mpsc::Sender;
-use std::time::Duration;
-use tokio::runtime::Runtime;
+use std::time::{Duration, SystemTime};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
+use tokio::{runtime::Runtime, task::JoinSet};
 
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(2);
 /// Half the lease, so that one request that hangs cannot cost it.
@@ -20,6 +20,8 @@ const TIMEOUT_MAX: Duration = Duration::from_secs(10);
 const SCRAPES_PER_SNAPSHOT: u32 = 10;
 const SCRAPE_EVERY_MIN: Duration = Duration::from_millis(50);
 const SCRAPE_EVERY_MAX: Duration = Duration::from_secs(1);
+/// Scrapes in turn may all go to one worker of several. Scrapes at once keep the first one busy.
+const SCRAPES_AT_ONCE: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct Target {
@@ -201,11 +203,24 @@ impl Target {
         }
         for (url, names) in self.reader.pages() {
             match scrape(&self.client, &url, &names).await {
-                Ok(page) => self.warnings.extend(self.reader.warnings(&url, &page)),
+                Ok(page) => {
+                    self.warnings.extend(self.reader.warnings(&url, &page));
+                    let again = self.scrape_at_once(&url, &names).await;
+                    problems.extend(self.reader.distrust(&url, &page, &again));
+                }
                 Err(why) => problems.push(format!("cannot read the metrics at {url}: {why}")),
             }
         }
         problems
+    }
+
+    async fn scrape_at_once(&self, url: &Url, names: &BTreeSet<String>) -> Vec<Page> {
+        let scrapes = (0..SCRAPES_AT_ONCE).map(|_| {
+            let (client, url, names) = (self.client.clone(), url.clone(), names.clone());
+            async move { scrape(&client, &url, &names).await }
+        });
+        let pages = JoinSet::from_iter(scrapes).join_all().await;
+        pages.into_iter().flatten().collect()
     }
 
     async fn unhealthy(&self, check: &HealthCheck) -> Option<String> {
@@ -218,9 +233,10 @@ impl Target {
 }
 
 async fn scrape(client: &Client, url: &Url, names: &BTreeSet<String>) -> Result<Page, String> {
+    let asked = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let reply = client.get(url).await?;
     if !reply.status.is_success() {
         return Err(reply.status.to_string());
     }
-    Page::parse(&reply.body, names)
+    Page::parse(&reply.body, names, asked)
 }

@@ -4,7 +4,7 @@
 //! injector's "yes" to the start proves nothing, so its counters are checked on each scrape.
 
 use super::mapping::InjectorSeries;
-use super::{Page, Reading};
+use super::{page::Page, reading::Reading};
 use simdrill_drills::internal::{Input, Slice};
 use std::time::Duration;
 
@@ -80,7 +80,8 @@ impl Dose {
     ) {
         let series = &self.series;
         let now = page.has(&series.total).then(|| page.sum(&series.total));
-        reading.injector_restarted = before.is_some_and(|before| page.restarted_since(before, &[]))
+        reading.injector_restarted = before
+            .is_some_and(|before| page.restart_since(before, &[]).is_some())
             || now.is_some_and(|now| Some(now) < self.counted);
         let then = match reading.injector_restarted {
             true => 0.0,

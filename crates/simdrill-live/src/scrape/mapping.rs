@@ -1,11 +1,12 @@
 //! Which series stand for a service, and what they did between two pages.
 
 use super::selector::Selector;
-use super::{HealthCheck, Page, absent};
+use super::{absent, health::HealthCheck, page::Page};
 use crate::client::Url;
 use crate::protocol::series;
 use simdrill_drills::internal::{Live, LiveService, Slice, Subject};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 #[derive(Debug)]
 pub(super) struct Mapping {
@@ -20,6 +21,15 @@ pub(super) struct Mapping {
     latency: Option<Selector>,
     in_flight: Selector,
     breaker_opens: Selector,
+    /// The selectors that a page has shown to be right. They stay so, even through a restart.
+    settled: BTreeSet<Failures>,
+}
+
+/// The selectors whose series may not exist until something fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Failures {
+    Errors,
+    DeadlineExceeded,
 }
 
 /// The series that show what was injected.
@@ -105,6 +115,7 @@ impl Mapping {
             breaker_opens: table
                 .selector("breaker_opens", &own.breaker_opens)
                 .unwrap_or(breakers),
+            settled: BTreeSet::new(),
         }
     }
 
@@ -125,47 +136,59 @@ impl Mapping {
     }
 
     pub(super) fn has_health(&self, page: &Page) -> bool {
-        let has_series = self
-            .requests
-            .as_ref()
-            .is_some_and(|requests| page.has(requests));
-        self.health.is_some() && (has_series || !self.health_is_borrowed)
+        self.health.is_some() && (self.has_requests(page) || !self.health_is_borrowed)
     }
 
-    /// Names each selector of failures that can be neither found nor taken for zero.
-    pub(super) fn warnings(&self, of: &Subject, page: &Page) -> Vec<String> {
-        let parts = [
-            ("errors", &self.errors),
-            ("deadline_exceeded", &self.deadline_exceeded),
-        ];
-        let is_missing =
-            |part: &Selector| part.name != series::REQUESTS && !self.is_known(part, page);
-        (parts.iter())
-            .filter(|(_, part)| part.as_ref().is_some_and(is_missing))
-            .map(|(key, _)| format!("the `{key}` selector of {of} matches no series; check its name, labels and values"))
-            .collect()
-    }
-
-    /// What happened between two pages, or `None` if the counters began again.
-    pub(super) fn slice(&self, tenant: Option<&str>, before: &Page, after: &Page) -> Option<Slice> {
-        if after.restarted_since(before, &self.counters()) {
-            return None;
+    /// Takes what `page` proves of the selectors of failures, and warns of each that stays in doubt.
+    pub(super) fn settle(&mut self, of: &Subject, page: &Page) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for key in [Failures::Errors, Failures::DeadlineExceeded] {
+            let is_right = |part: &Selector| {
+                page.has(part)
+                    || (self.requests.as_ref())
+                        .is_some_and(|requests| absent::means_zero(part, requests, page))
+            };
+            if !self.settled.contains(&key) && self.failures(key).is_some_and(is_right) {
+                self.settled.insert(key);
+            }
+            warnings.extend(self.doubted(key, page).map(|selector| {
+                format!("the `{key}` selector of {of} matches no series: check the name, labels and values of {selector}")
+            }));
         }
+        warnings
+    }
+
+    /// The selector, if the page counts requests and it can be neither found nor taken for zero.
+    pub(super) fn doubted(&self, key: Failures, page: &Page) -> Option<&Selector> {
+        let is_mapped = |part: &&Selector| part.name != series::REQUESTS;
+        let has_traffic = self.requests.as_ref().is_none_or(|all| page.has(all));
+        (self.failures(key).filter(is_mapped))
+            .filter(|_| has_traffic && !self.settled.contains(&key))
+    }
+
+    /// What changes for as long as the page is alive and its service has traffic, if anything does.
+    pub(super) fn fingerprint(&self, page: &Page) -> Option<u64> {
+        if let Some((_, timestamp)) = page.newest(&self.counters()) {
+            return Some(timestamp.as_millis() as u64);
+        }
+        // An injector writes its page when it is asked, and has nothing on it that idleness moves.
+        (self.has_requests(page) && !page.has_metric(series::START_TIME)).then_some(page.hash)
+    }
+
+    /// What happened between two pages, whose counters have not begun again.
+    pub(super) fn slice(&self, tenant: Option<&str>, before: &Page, after: &Page) -> Slice {
         let narrow = |selector: &Selector| match tenant {
             Some(tenant) => Some(selector.clone().with(&self.tenant_label, tenant))
-                .filter(|narrowed| after.knows_labels_of(narrowed)),
+                .filter(|part| after.knows_labels_of(part) || !after.has_metric(&part.name)),
             None => Some(selector.clone()),
         };
-        let known =
-            |selector: &Selector| self.is_known(selector, before) && self.is_known(selector, after);
         let rise = |selector: &Selector| after.sum(selector) - before.sum(selector);
-        let count = |selector: &Option<Selector>| {
-            Some(
-                rise(&narrow(
-                    selector.as_ref().filter(|selector| known(selector))?,
-                )?)
-                .round() as u64,
-            )
+        let count = |selector: &Selector| Some(rise(&narrow(selector)?).round() as u64);
+        let has_requests = self.has_requests(before) && self.has_requests(after);
+        let failures = |key| {
+            let is_zero_if_absent = has_requests && self.settled.contains(&key);
+            let is_known = |part: &&Selector| is_zero_if_absent || before.has(part);
+            count(self.failures(key).filter(is_known)?)
         };
         let latency = |part| {
             let whole = self.latency.as_ref()?.part(part);
@@ -175,10 +198,15 @@ impl Mapping {
             .latency
             .as_ref()
             .map_or(1.0, Selector::milliseconds_per_unit);
-        let deadline_exceeded = count(&self.deadline_exceeded);
+        let deadline_exceeded = failures(Failures::DeadlineExceeded);
         let mut slice = Slice::default();
-        slice.finished = count(&self.requests);
-        slice.errors = count(&self.errors).map(|errors| errors.max(deadline_exceeded.unwrap_or(0)));
+        slice.finished = self
+            .requests
+            .as_ref()
+            .filter(|_| has_requests)
+            .and_then(count);
+        slice.errors =
+            failures(Failures::Errors).map(|errors| errors.max(deadline_exceeded.unwrap_or(0)));
         slice.deadline_exceeded = deadline_exceeded;
         slice.buckets =
             latency("_bucket").and_then(|series| buckets(&series, to_ms, before, after));
@@ -188,16 +216,21 @@ impl Mapping {
             .then(|| rise(&self.breaker_opens).round() as u64);
         slice.in_flight = (narrow(&self.in_flight).filter(|_| after.has(&self.in_flight)))
             .map(|gauge| after.sum(&gauge) as u64);
-        Some(slice)
+        slice
     }
 
-    fn is_known(&self, selector: &Selector, page: &Page) -> bool {
-        page.has(selector)
-            || (self.requests.as_ref())
-                .is_some_and(|requests| absent::means_zero(selector, requests, page))
+    fn failures(&self, key: Failures) -> Option<&Selector> {
+        match key {
+            Failures::Errors => self.errors.as_ref(),
+            Failures::DeadlineExceeded => self.deadline_exceeded.as_ref(),
+        }
     }
 
-    fn counters(&self) -> Vec<Selector> {
+    fn has_requests(&self, page: &Page) -> bool {
+        self.requests.as_ref().is_some_and(|all| page.has(all))
+    }
+
+    pub(super) fn counters(&self) -> Vec<Selector> {
         let buckets = self.latency.as_ref().map(|latency| latency.part("_bucket"));
         let counted = [
             &self.requests,
@@ -211,6 +244,15 @@ impl Mapping {
             .chain([&self.breaker_opens])
             .cloned()
             .collect()
+    }
+}
+
+impl fmt::Display for Failures {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Errors => "errors",
+            Self::DeadlineExceeded => "deadline_exceeded",
+        })
     }
 }
 

@@ -1,9 +1,30 @@
 //! Series selectors, as in PromQL: `name{label="value", other=~"5.."}`.
 
 use regex_lite::Regex;
-use std::{collections::BTreeMap, str::FromStr, sync::LazyLock};
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
 
 const TEXT_BYTES_MAX: usize = 1024;
+
+/// gRPC's status names, as Go spells them and as the other languages do.
+pub(super) const GRPC_CODES: [[&str; 2]; 17] = [
+    ["OK", "OK"],
+    ["Canceled", "CANCELLED"],
+    ["Unknown", "UNKNOWN"],
+    ["InvalidArgument", "INVALID_ARGUMENT"],
+    ["DeadlineExceeded", "DEADLINE_EXCEEDED"],
+    ["NotFound", "NOT_FOUND"],
+    ["AlreadyExists", "ALREADY_EXISTS"],
+    ["PermissionDenied", "PERMISSION_DENIED"],
+    ["ResourceExhausted", "RESOURCE_EXHAUSTED"],
+    ["FailedPrecondition", "FAILED_PRECONDITION"],
+    ["Aborted", "ABORTED"],
+    ["OutOfRange", "OUT_OF_RANGE"],
+    ["Unimplemented", "UNIMPLEMENTED"],
+    ["Internal", "INTERNAL"],
+    ["Unavailable", "UNAVAILABLE"],
+    ["DataLoss", "DATA_LOSS"],
+    ["Unauthenticated", "UNAUTHENTICATED"],
+];
 
 pub(super) type Labels = BTreeMap<String, String>;
 
@@ -24,7 +45,8 @@ pub(super) struct Matcher {
 enum Pattern {
     Exact(String),
     Prefix(String),
-    Regex(Regex),
+    /// As it was written, and anchored.
+    Regex(String, Regex),
 }
 
 static SELECTOR: LazyLock<Regex> =
@@ -114,13 +136,49 @@ impl Matcher {
         labels.get(&self.label).map_or("", String::as_str)
     }
 
+    pub(super) fn is_code(&self) -> bool {
+        self.label.ends_with("code") || self.label.ends_with("status")
+    }
+
+    /// A page that has only `OK` so far does not show how it will spell a failure, so a label for
+    /// a code or a status takes a gRPC code in either spelling.
     pub(super) fn accepts(&self, value: &str) -> bool {
-        let found = match &self.pattern {
-            Pattern::Exact(exact) => value == exact,
-            Pattern::Prefix(prefix) => value.starts_with(prefix),
-            Pattern::Regex(regex) => regex.is_match(value),
+        let spellings = self
+            .is_code()
+            .then(|| GRPC_CODES.iter().find(|code| code.contains(&value)));
+        let found = match spellings.flatten() {
+            Some(spellings) => spellings.iter().any(|value| self.pattern.finds(value)),
+            None => self.pattern.finds(value),
         };
         found != self.negated
+    }
+}
+
+impl Pattern {
+    fn finds(&self, value: &str) -> bool {
+        match self {
+            Self::Exact(exact) => value == exact,
+            Self::Prefix(prefix) => value.starts_with(prefix),
+            Self::Regex(_, regex) => regex.is_match(value),
+        }
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let matchers = self.matchers.iter().map(|matcher| {
+            let (operators, value) = match &matcher.pattern {
+                Pattern::Exact(exact) => (["=", "!="], exact.clone()),
+                Pattern::Prefix(prefix) => (["=~", "!~"], regex_lite::escape(prefix) + ".*"),
+                Pattern::Regex(written, _) => (["=~", "!~"], written.clone()),
+            };
+            let operator = operators[usize::from(matcher.negated)];
+            format!("{}{operator}{value:?}", matcher.label)
+        });
+        match Vec::from_iter(matchers).join(",").as_str() {
+            "" => formatter.write_str(&self.name),
+            matchers => write!(formatter, "{}{{{matchers}}}", self.name),
+        }
     }
 }
 
@@ -145,9 +203,9 @@ impl FromStr for Selector {
                 // Prometheus anchors a pattern at both ends, and lets a dot match a line end.
                 // The pattern is first read alone, or `a)|(b` would slip out of the anchors.
                 let regex = Regex::new(&value).and_then(|_| Regex::new(&format!("^(?s:{value})$")));
-                Pattern::Regex(
-                    regex.map_err(|error| format!("has a bad pattern `{value}`: {error}"))?,
-                )
+                let regex =
+                    regex.map_err(|error| format!("has a bad pattern `{value}`: {error}"))?;
+                Pattern::Regex(value, regex)
             } else {
                 Pattern::Exact(value)
             };
@@ -193,6 +251,15 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn a_grpc_code_matches_in_either_spelling() {
+        let labels = [("grpc_code".to_owned(), "DEADLINE_EXCEEDED".to_owned())].into();
+        let matches = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
+        assert!(matches(r#"m{grpc_code=~"Canceled|DeadlineExceeded"}"#));
+        assert!(!matches(r#"m{grpc_code!="DeadlineExceeded"}"#));
+        assert!(!matches(r#"m{grpc_code="Canceled"}"#));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Seeded fuzzing of selectors, URLs and pages. `SIMDRILL_FUZZ_CASES` runs more cases.
 
-use super::mapping::{FAILURES, by_status, page, spring};
+use super::mapping::{FAILURES, between, by_status, spring};
 use crate::client::Url;
 use crate::scrape::selector::Selector;
 use rand_chacha::ChaCha8Rng;
@@ -61,13 +61,9 @@ fn a_base_url_that_is_read_takes_every_route_and_keeps_its_host() {
 
 #[test]
 fn a_damaged_page_gives_a_gap_or_buckets_that_ascend_to_infinity() {
-    let mapping = by_status();
-    let before = page(&mapping, &spring(5)).unwrap();
     let mut read = 0;
     mutations(&(spring(15) + FAILURES), |text| {
-        let slice = page(&mapping, text)
-            .ok()
-            .and_then(|after| mapping.slice(None, &before, &after));
+        let slice = between(by_status(), None, &spring(5), text);
         if let Some(buckets) = slice.and_then(|slice| slice.buckets) {
             read += 1;
             assert!(buckets.is_sorted_by(|a, b| a.0 <= b.0), "{text}");

@@ -42,15 +42,26 @@ fn mapping(errors: &str) -> Mapping {
 }
 
 pub(super) fn page(mapping: &Mapping, text: &str) -> Result<Page, String> {
-    Page::parse(text, &mapping.names().into_iter().collect())
+    Page::parse(
+        text,
+        &mapping.names().into_iter().collect(),
+        Default::default(),
+    )
 }
 
-fn between(mapping: &Mapping, tenant: Option<&str>, before: &str, after: &str) -> Option<Slice> {
-    mapping.slice(
-        tenant,
-        &page(mapping, before).unwrap(),
-        &page(mapping, after).unwrap(),
-    )
+/// `None` is a gap.
+pub(super) fn between(
+    mut mapping: Mapping,
+    tenant: Option<&str>,
+    before: &str,
+    after: &str,
+) -> Option<Slice> {
+    let (before, after) = (page(&mapping, before).ok()?, page(&mapping, after).ok()?);
+    mapping.settle(&"linkd".into(), &after);
+    let restart = after.restart_since(&before, &mapping.counters());
+    restart
+        .is_none()
+        .then(|| mapping.slice(tenant, &before, &after))
 }
 
 pub(super) fn by_status() -> Mapping {
@@ -60,10 +71,10 @@ pub(super) fn by_status() -> Mapping {
 #[test]
 fn a_slice_is_the_rise_of_every_matching_series_including_new_ones() {
     let after = spring(15) + FAILURES;
-    let all = between(&by_status(), None, &spring(5), &after).unwrap();
+    let all = between(by_status(), None, &spring(5), &after).unwrap();
     assert_eq!((all.finished, all.errors), (Some(13), Some(3)));
     assert_eq!(all.buckets.unwrap(), [(300.0, 11), (f64::INFINITY, 2)]);
-    let one = between(&by_status(), Some("t"), &spring(5), &after).unwrap();
+    let one = between(by_status(), Some("t"), &spring(5), &after).unwrap();
     assert_eq!((one.finished, one.errors), (Some(10), Some(0)));
 }
 
@@ -78,14 +89,14 @@ fn a_page_saved_with_a_mark_and_other_line_ends_reads_the_same() {
             .replace('\n', " \r\n  ")
     );
     let [clean, saved] =
-        [&after, &windows].map(|after| between(&by_status(), None, &spring(5), after));
+        [&after, &windows].map(|after| between(by_status(), None, &spring(5), after));
     assert_eq!(clean, saved);
 }
 
 #[test]
 fn a_series_that_is_not_there_is_not_zero() {
     for errors in [r#"http_seconds_count{stauts=~"5.."}"#, "http_errors_total"] {
-        let slice = between(&mapping(errors), None, &spring(5), &spring(9)).unwrap();
+        let slice = between(mapping(errors), None, &spring(5), &spring(9)).unwrap();
         assert_eq!((slice.finished, slice.errors), (Some(4), None), "{errors}");
         assert_eq!(
             (
@@ -97,10 +108,10 @@ fn a_series_that_is_not_there_is_not_zero() {
         );
     }
     let untenanted = |ok| spring(ok).replace("tenant=", "org=");
-    let slice = between(&by_status(), Some("t"), &untenanted(5), &untenanted(9));
+    let slice = between(by_status(), Some("t"), &untenanted(5), &untenanted(9));
     assert_eq!(slice, Some(Slice::default()));
     assert_eq!(
-        between(&by_status(), None, "", &spring(9)),
+        between(by_status(), None, "", &spring(9)),
         Some(Slice::default())
     );
 }
@@ -114,26 +125,25 @@ fn no_failures_yet_is_zero_only_if_a_failure_would_match() {
         (r#"status!~"2..|4..""#, "200 404", true),
         (r#"status="DeadlineExceeded""#, "OK NotFound", true),
         (r#"status="DEADLINE_EXCEEDED""#, "OK NOT_FOUND", true),
-        (r#"status="failed""#, "success", true),
+        (r#"status="SERVER_ERROR""#, "SUCCESS", true),
+        (r#"status="SERVER_ERROR""#, "SUCCESS CLIENT_ERROR", true),
+        (r#"status=~"5..""#, "200 IO_ERROR", true),
+        (r#"status="failed""#, "success", false),
+        (r#"status="error""#, "ok", false),
         (r#"status=~"5..""#, "200", true),
         (r#"status=~"5xx""#, "200", false),
         (r#"status=~"5xx""#, "503", false),
         (r#"status=~"5xx""#, "200 503", false),
         (r#"status="5..""#, "200 503", false),
         (r#"status=~"5..", uri="/typo""#, "200 503", false),
-        (
-            r#"status="DeadlineExceeded""#,
-            "OK DEADLINE_EXCEEDED",
-            false,
-        ),
         (r#"status="failed""#, "success failure", false),
     ] {
-        let mapping = mapping(&format!("http_seconds_count{{{labels}}}"));
+        let mapping = || mapping(&format!("http_seconds_count{{{labels}}}"));
         let series = |status| format!("http_seconds_count{{status=\"{status}\",uri=\"/a\"}} 7\n");
         let text: String = statuses.split(' ').map(series).collect();
-        let errors = between(&mapping, None, &text, &text).unwrap().errors;
+        let errors = between(mapping(), None, &text, &text).unwrap().errors;
         assert_eq!(errors, is_zero.then_some(0), "{labels} among {statuses}");
-        let warnings = mapping.warnings(&"linkd".into(), &page(&mapping, &text).unwrap());
+        let warnings = mapping().settle(&"linkd".into(), &page(&mapping(), &text).unwrap());
         assert_eq!(warnings.is_empty(), is_zero, "{labels} among {statuses}");
     }
 }
@@ -148,11 +158,7 @@ fn any_sign_of_a_restart_leaves_a_gap() {
         (created(1), created(2)),
         (spring(5), String::new()),
     ] {
-        assert_eq!(
-            between(&by_status(), None, &before, &after),
-            None,
-            "{after}"
-        );
+        assert_eq!(between(by_status(), None, &before, &after), None, "{after}");
     }
 }
 

@@ -1,3 +1,4 @@
+mod doubts;
 mod fuzz;
 mod mapping;
 mod reader;

@@ -1,10 +1,10 @@
 //! A drill's worth of pages, one each 100 ms, and the doubts that only a series of them can raise.
 
 use crate::client::Url;
-use crate::scrape::{Page, Reader, Reading};
+use crate::scrape::{Page, Reader, reading::Reading};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use simdrill_drills::internal::{Drill, Injection, Input, Live, LiveService, Topology};
+use simdrill_drills::internal::{Drill, Injection, Input, Live, Topology};
 use std::time::Duration;
 
 /// A target whose only tenant is the injected one. A snapshot period is ten scrapes.
@@ -17,21 +17,21 @@ struct Target {
     injected: Option<u64>,
 }
 
+pub(super) fn drill() -> Drill {
+    let mut topology = Topology::default();
+    topology.entry = "web".into();
+    let mut injection = Injection::new("web", "delay:500".parse().unwrap(), vec![1.0]);
+    injection.tenant = Some("t".into());
+    let mut drill = Drill::new("d", topology, injection);
+    drill.snapshot_every = Duration::from_secs(1);
+    drill
+}
+
 impl Target {
     fn new() -> Self {
-        Self::mapped(&Live::default())
-    }
-
-    fn mapped(live: &Live) -> Self {
-        let mut topology = Topology::default();
-        topology.entry = "web".into();
-        let mut injection = Injection::new("web", "delay:500".parse().unwrap(), vec![1.0]);
-        injection.tenant = Some("t".into());
-        let mut drill = Drill::new("d", topology, injection);
-        drill.snapshot_every = Duration::from_secs(1);
         let admin = Url::parse("http://127.0.0.1").unwrap();
         let mut target = Self {
-            reader: Reader::new(&drill, live, &admin).unwrap(),
+            reader: Reader::new(&drill(), &Live::default(), &admin).unwrap(),
             url: admin.route("/metrics"),
             now: Duration::ZERO,
             finished: 0,
@@ -63,7 +63,8 @@ impl Target {
                 value?
             ))
         });
-        let page = Page::parse(&String::from_iter(lines), &self.reader.pages()[&self.url]);
+        let text = String::from_iter(lines) + "simdrill_start_time_seconds 1";
+        let page = Page::parse(&text, &self.reader.pages()[&self.url], self.now);
         self.reader.read(&self.url, self.now, page.unwrap())
     }
 }
@@ -163,29 +164,4 @@ fn a_health_check_that_hangs_has_not_passed() {
     assert_eq!(unhealthy(&mut target), None);
     target.reader.checked(&check, target.now, false);
     assert_eq!([(); 2].map(|()| unhealthy(&mut target)), [Some(1), Some(0)]);
-}
-
-#[test]
-fn a_selector_that_the_first_failure_shows_to_be_mistyped_is_named_once() {
-    let mut service = LiveService::default();
-    service.requests = Some("calls".into());
-    service.errors = Some(r#"calls{result="failed"}"#.into());
-    let Target { reader, url, .. } = &mut Target::mapped(&{
-        let mut live = Live::default();
-        live.services = [("web".into(), service)].into();
-        live
-    });
-    // Its first page had no series at all, which has been warned of.
-    reader.warned.clear();
-    let mut warnings = |seconds, text: &str| {
-        let page = Page::parse(text, &reader.pages()[url]).unwrap();
-        let inputs = reader.read(url, Duration::from_secs(seconds), page).inputs;
-        let is_warning =
-            |input: &&Input| matches!(input, Input::Warning(text) if text.contains("`errors`"));
-        inputs.iter().filter(is_warning).count()
-    };
-    let failing = "calls{result=\"success\"} 9\ncalls{result=\"failure\"} 1";
-    assert_eq!(warnings(1, r#"calls{result="success"} 5"#), 0);
-    assert_eq!(warnings(2, failing), 1);
-    assert_eq!(warnings(3, failing), 0);
 }
