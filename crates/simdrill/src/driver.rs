@@ -8,10 +8,11 @@ use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
 pub use crate::explore::SeedRunner;
+use crate::handles::{Control, Node, Sleep};
 pub use crate::kernel::actor::{Actor, follow_actors};
 use crate::kernel::unwind::Panic;
-pub use crate::world::ambient::current_node;
-use crate::world::{Control, FailureKind, Node, Sleep};
+use crate::trace::FailureKind;
+use crate::world::ambient;
 
 /// Another runtime, as one task of a node. A crash drops it.
 pub trait NodeDriver: 'static {
@@ -32,11 +33,19 @@ pub fn drive(node: &Node, driver: impl NodeDriver) {
     node.spawn_driver(async move { run(&handle, driver).await });
 }
 
+/// The living node whose code is running on this thread, if any.
+pub fn current_node() -> Option<Node> {
+    let (world, index, incarnation) = ambient::running()?;
+    Some(Node::new(world, index, incarnation))
+}
+
 /// The monotonic and wall clocks of the running node, or true time between runs. An invariant gets
 /// those of the node that ran last. It never panics, and gives nothing inside the simulator's own code.
 pub fn clocks(control: &Control) -> Option<(Duration, SystemTime)> {
-    let (monotonic, wall) = control.0.state.try_borrow().ok()?.running_clocks();
-    let wall = SystemTime::UNIX_EPOCH + Duration::from_nanos(wall);
+    let state = control.0.state.try_borrow().ok()?;
+    let node = state.scheduler.running_node();
+    let monotonic = node.map_or(state.now(), |node| state.scheduler.local_now(node));
+    let wall = SystemTime::UNIX_EPOCH + Duration::from_nanos(state.wall_clock(node));
     Some((Duration::from_nanos(monotonic), wall))
 }
 
@@ -76,11 +85,11 @@ async fn run(node: &Node, driver: impl NodeDriver) {
             }
         }
     });
-    {
-        let probes = &mut node.world().state.borrow_mut().probes;
-        probes.retain(|probe| probe.strong_count() > 0);
-        probes.push(Rc::downgrade(&probe));
-    }
+    node.world()
+        .state
+        .borrow_mut()
+        .scheduler
+        .add_probe(Rc::downgrade(&probe));
 
     let mut alarm: Option<(Duration, Sleep)> = None;
     poll_fn(|context| {

@@ -30,11 +30,17 @@
 //! Start from [`Sim`], which builds a run, and [`Node`], through which your code acts in it.
 //! [`Fault`] and [`Chaos`] break things; [`Report`] and [`Failure`] say what happened.
 
+mod episodes;
 mod explore;
 mod fault;
+mod handles;
 mod kernel;
+mod network;
+mod nodes;
 mod report;
+mod scheduler;
 mod sim;
+mod storage;
 mod trace;
 mod world;
 
@@ -44,17 +50,18 @@ pub mod driver;
 pub use explore::strategy;
 pub use explore::{Cause, Finding, Replay, ReplayError, Replayed, Sweep, SweepReport, sweep};
 pub use fault::{Chaos, Fault, Profile, Trigger};
+pub use handles::{
+    Call, Control, Disk, Elapsed, Episode, Inbox, Interval, Network, NoReply, Node, Sleep, Task,
+};
 pub use kernel::MODEL_VERSION;
 pub use kernel::random::Rng;
 pub use kernel::request::Request;
 pub use kernel::time::{ms, secs};
+pub use network::{Counters, LinkCounters};
 pub use report::{Failure, Page, Report};
 pub use sim::{Sim, Verdict};
-pub use trace::{Difference, Digest, EventKind, Recording, Timeline};
-pub use world::{
-    Call, Control, Counters, Disk, Elapsed, Episode, Exposed, FailureKind, Inbox, Interval,
-    LinkCounters, Network, NoReply, Node, Sleep, Task,
-};
+pub use trace::{Difference, Digest, EventKind, FailureKind, Recording, Timeline};
+pub use world::Exposed;
 
 /// Runs the example on the manual's page about faults.
 #[cfg(doctest)]

@@ -3,11 +3,11 @@
 use super::trial::{Detail, Outcome, Subject};
 use crate::fault::script::Script;
 use crate::report::Failure;
+use crate::trace::FailureKind;
 use crate::trace::event::Event;
+use crate::trace::problem::Problem;
 use crate::trace::recorder::CHECKPOINT_EVENTS;
 use crate::trace::text::lines;
-use crate::world::FailureKind;
-use crate::world::problem::Problem;
 
 /// Two orders of a small map agree half of the time, so one pair of runs may show nothing.
 pub(super) const ATTEMPTS_MAX: usize = 32;

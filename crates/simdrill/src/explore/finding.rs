@@ -6,8 +6,8 @@ use super::trial::{Detail, Outcome, Subject};
 use super::{determinism, listing};
 use crate::fault::script::Script;
 use crate::report::Failure;
-use crate::world::FailureKind;
-use crate::world::problem::Problem;
+use crate::trace::FailureKind;
+use crate::trace::problem::Problem;
 
 /// A sweep's lowest failing seed, shrunk.
 #[derive(Clone, Debug)]

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::trial::Outcome;
 use crate::fault::script::{Applied, Hit, Origin, Script};
 use crate::fault::spec::{Action, Harm, Kind, Moment, Spec};
-use crate::kernel::hash::mix;
-use crate::kernel::random::{Rng, below};
+use crate::kernel::hash::{below, mix};
+use crate::kernel::random::Rng;
 use crate::kernel::time::MILLISECOND;
 
 /// A rate counts for more than other episodes, since it will become a list of messages.
@@ -195,7 +195,7 @@ impl Item {
         match applied.origin {
             Origin::Chaos => Some(Item::Chaos(applied.spec.clone())),
             Origin::Shrinkable => Some(Item::Written(applied.id)),
-            Origin::Written | Origin::Generated => None,
+            Origin::Written | Origin::Generated | Origin::ByHand => None,
         }
     }
 

@@ -10,9 +10,9 @@ use crate::kernel::MODEL_VERSION;
 use crate::report::{Failure, Report};
 use crate::sim::Sim;
 use crate::trace::Digest;
+use crate::trace::FailureKind;
+use crate::trace::problem::Problem;
 use crate::trace::text::unknown;
-use crate::world::FailureKind;
-use crate::world::problem::Problem;
 
 /// A saved failure. Get one from [`Finding::replay`](crate::Finding::replay) or [`Replay::load`].
 ///

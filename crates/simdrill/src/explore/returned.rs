@@ -7,8 +7,8 @@ use std::any::type_name;
 use std::mem::discriminant;
 
 use crate::report::Failure;
-use crate::world::FailureKind;
-use crate::world::problem::Problem;
+use crate::trace::FailureKind;
+use crate::trace::problem::Problem;
 
 /// The problem in a test's result, however it is wrapped.
 pub(super) fn judge<T>(result: Result<T, Failure>) -> Result<(), Problem> {

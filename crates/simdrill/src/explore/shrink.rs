@@ -6,7 +6,7 @@
 use super::plan::{Item, Plan};
 use super::trial::{Detail, Outcome, Subject};
 use crate::kernel::random::Rng;
-use crate::world::problem::Signature;
+use crate::trace::problem::Signature;
 
 pub(super) const RUNS_DEFAULT: u64 = 5_000;
 /// The budget also ends after this many events for each run allowed, so long runs get fewer tries.

@@ -29,8 +29,8 @@ use proptest::strategy::Union;
 
 use crate::fault::script::Origin;
 use crate::fault::{Fault, Profile};
+use crate::handles::Network;
 use crate::kernel::time::{MILLISECOND, ms, nanos};
-use crate::world::Network;
 
 const FAULTS_MAX: usize = 12;
 

@@ -17,8 +17,8 @@ use super::{determinism, returned, shrink};
 use crate::fault::script::Script;
 use crate::report::Failure;
 use crate::sim::Sim;
+use crate::trace::FailureKind;
 use crate::trace::text::{counted, grouped};
-use crate::world::FailureKind;
 
 /// The first seeds, and then one in so many, are run twice even if they pass.
 const TWICE_FIRST: u64 = 8;

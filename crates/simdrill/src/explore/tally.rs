@@ -5,9 +5,9 @@ use std::fmt;
 
 use super::finding::Finding;
 use super::trial::Outcome;
+use crate::trace::FailureKind;
+use crate::trace::problem::{Problem, Signature};
 use crate::trace::text::{counted, grouped, one_line};
-use crate::world::FailureKind;
-use crate::world::problem::{Problem, Signature};
 
 const SEEDS_SHOWN_MAX: usize = 10;
 

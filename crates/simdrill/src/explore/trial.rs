@@ -9,10 +9,10 @@ use crate::kernel::unwind;
 use crate::report::Report;
 use crate::report::summary::Summary;
 use crate::sim::Sim;
+use crate::trace::FailureKind;
 use crate::trace::event::Event;
+use crate::trace::problem::Problem;
 use crate::trace::{Recording, Timeline};
-use crate::world::FailureKind;
-use crate::world::problem::Problem;
 
 /// Runs each seed of a [`Sweep`](crate::Sweep) somewhere else, such as in a process of its own.
 pub trait SeedRunner: Send + Sync {
@@ -94,7 +94,9 @@ impl Subject<'_> {
             sim.world().state.borrow_mut().trace.end = Some(end);
         }
         sim.set_recording(Recording::Off);
-        sim.world().state.borrow_mut().hits = (detail >= Detail::Faults).then(Vec::new);
+        if detail >= Detail::Faults {
+            sim.world().state.borrow_mut().faults.log_hits();
+        }
         let returned = unwind::catch(|| (self.test)(&mut sim)).unwrap_or_else(|panic| {
             sim.world().state.borrow_mut().fail_by_panic(&panic);
             Ok(())
@@ -119,8 +121,8 @@ impl Subject<'_> {
         }
         let mut state = sim.world().state.borrow_mut();
         outcome.checkpoints = std::mem::take(&mut state.trace.checkpoints);
-        if let Some(hits) = state.hits.take() {
-            (outcome.hits, outcome.applied) = (hits, state.episodes.applied());
+        if let Some(hits) = state.faults.take_hits() {
+            (outcome.hits, outcome.applied) = (hits, state.faults.applied());
         }
         drop(state);
         outcome.problem = sim.close().or(problem);

@@ -27,6 +27,8 @@ pub(crate) enum Origin {
     Chaos,
     /// Drawn by a proptest strategy.
     Generated,
+    /// From `crash` or `disconnect`.
+    ByHand,
 }
 
 /// One thing that a rate did.

@@ -117,17 +117,26 @@ impl Spec {
 
     /// Whether shrinking can turn this fault into a list of single messages.
     pub(crate) fn is_rate(&self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Messages(
-                Action::Lose(_) | Action::Duplicate(..) | Action::Reorder(..),
-                _
-            )
-        )
+        matches!(self.kind, Kind::Messages(action, _) if action.rate().is_some())
+    }
+}
+
+impl Action {
+    pub(crate) fn rate(self) -> Option<Rate> {
+        match self {
+            Action::Lose(rate) | Action::Duplicate(rate, _) | Action::Reorder(rate, _) => {
+                Some(rate)
+            }
+            Action::Delay(_) | Action::Hold => None,
+        }
     }
 }
 
 impl Kind {
+    pub(crate) fn is_crash(&self) -> bool {
+        matches!(self, Kind::Node(_, Harm::Crash))
+    }
+
     /// Whether the node that it strikes, or cuts off, is the holder of the rarest role.
     pub(crate) fn aims_at_rarest_role(&self) -> bool {
         let victim = match self {

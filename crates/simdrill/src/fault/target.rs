@@ -16,6 +16,20 @@ pub(crate) enum Target {
     RarestRole,
 }
 
+/// What a fault's targets mean when it starts.
+pub(crate) struct Victims {
+    /// For each target, the sorted indices of its nodes.
+    pub(crate) sets: Vec<Vec<u32>>,
+    /// For each target, the words for them.
+    pub(crate) words: Vec<String>,
+}
+
+impl Victims {
+    pub(crate) fn all(&self) -> impl Iterator<Item = u32> {
+        self.sets.iter().flatten().copied()
+    }
+}
+
 impl Target {
     pub(crate) fn parse(text: &str) -> Self {
         match text.strip_prefix('@') {

@@ -31,6 +31,15 @@ impl TaskId {
     }
 }
 
+/// Whom to wake. A task that waits directly is named, which saves cloning and calling its waker.
+#[derive(Default)]
+pub(crate) enum Waiter {
+    #[default]
+    Nobody,
+    Task(TaskId),
+    Waker(Waker),
+}
+
 /// Live tasks, each with the owner's notes `I`.
 pub(crate) struct Tasks<I> {
     slots: Vec<Slot<I>>,

@@ -21,6 +21,12 @@ pub(crate) fn mix(key: u64, index: u64) -> u64 {
     word ^ (word >> 31)
 }
 
+/// Maps a word onto `0..bound`. The bias is at most `bound / 2^64`, and it never needs a second word.
+#[inline]
+pub(crate) fn below(word: u64, bound: u64) -> u64 {
+    ((u128::from(word) * u128::from(bound)) >> 64) as u64
+}
+
 /// A map for look-ups on hot paths. It cannot be iterated, so its order cannot shape a run.
 pub(crate) struct Lookup<K, V>(Table<K, V>);
 

@@ -3,6 +3,7 @@
 pub(crate) mod actor;
 pub(crate) mod executor;
 pub(crate) mod hash;
+pub(crate) mod name;
 pub(crate) mod pool;
 pub(crate) mod queue;
 pub(crate) mod random;

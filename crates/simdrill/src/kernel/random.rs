@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng as _, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-use super::hash::{mix, of_name};
+use super::hash::{below, mix, of_name};
 use super::time::Span;
 
 /// A seeded stream of random values. Clones draw from the same stream.
@@ -123,12 +123,6 @@ impl Keys {
             buggify,
         }
     }
-}
-
-/// Maps a word onto `0..bound`. The bias is at most `bound / 2^64`, and it never needs a second word.
-#[inline]
-pub(crate) fn below(word: u64, bound: u64) -> u64 {
-    ((u128::from(word) * u128::from(bound)) >> 64) as u64
 }
 
 /// A probability, as a count of parts in 2^53.

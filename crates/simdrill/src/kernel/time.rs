@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::random::below;
+use super::hash::below;
 
 /// That many milliseconds.
 pub const fn ms(count: u64) -> Duration {

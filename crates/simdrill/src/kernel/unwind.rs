@@ -13,6 +13,24 @@ pub(crate) struct Panic {
     pub(crate) site: String,
 }
 
+impl Panic {
+    /// Puts a short `assert_eq!` message on one line.
+    pub(crate) fn compact_message(&self) -> String {
+        let message = &self.message;
+        let lines: Vec<&str> = message.lines().map(str::trim).collect();
+        match lines[..] {
+            [first, left, right] if message.len() < 200 => {
+                match first.strip_prefix("assertion `left == right` failed") {
+                    Some("") => format!("{left}, {right}"),
+                    Some(own) => format!("{} ({left}, {right})", own.trim_start_matches(": ")),
+                    None => message.to_owned(),
+                }
+            }
+            _ => message.to_owned(),
+        }
+    }
+}
+
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
     static SITE: RefCell<Option<String>> = const { RefCell::new(None) };

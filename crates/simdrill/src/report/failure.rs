@@ -1,9 +1,10 @@
 //! A run that did not pass.
 
 use super::summary::Report;
+use crate::network::Counters;
+use crate::trace::FailureKind;
+use crate::trace::problem::Problem;
 use crate::trace::{Digest, Timeline};
-use crate::world::problem::Problem;
-use crate::world::{Counters, FailureKind};
 
 /// A run that failed or was inconclusive. `Display` and `Debug` both print the full report.
 #[derive(Clone)]

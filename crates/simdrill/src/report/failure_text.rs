@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::failure::{Details, Failure, ListedFault, Shrunk};
+use crate::trace::FailureKind;
 use crate::trace::Timeline;
 use crate::trace::event::Event;
 use crate::trace::text::{counted, lines, one_line};
-use crate::world::FailureKind;
 
 /// A timeline up to this long is shown whole.
 const EVENTS_WHOLE_MAX: usize = 40;

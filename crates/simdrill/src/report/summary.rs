@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::time::Stamp;
+use crate::network::Counters;
+use crate::network::Tally;
 use crate::trace::text::counted;
 use crate::trace::{Digest, Timeline};
-use crate::world::Counters;
-use crate::world::counters::Tally;
 
 /// What happened in a run.
 #[derive(Clone)]

@@ -2,45 +2,15 @@
 
 use std::sync::Arc;
 
-use super::Sim;
+use super::build::{EndCheck, Extent, Judged, Sim, Verdict};
 use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::unwind;
 use crate::report::summary::Summary;
 use crate::report::{Failure, Report};
+use crate::trace::FailureKind;
 use crate::trace::Recording;
-use crate::world::FailureKind;
-use crate::world::problem::Problem;
-use crate::world::state::Phase;
-
-/// What a [`Sim::check`] found.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// The property holds.
-    Holds,
-    /// It is violated, for this reason. The run fails.
-    Violated(String),
-    /// The check could not decide, for this reason. The run is inconclusive.
-    Unknown(String),
-}
-
-pub(super) struct EndCheck {
-    pub(super) name: String,
-    pub(super) check: Box<dyn FnMut() -> Verdict>,
-}
-
-/// What the user has been told so far.
-#[derive(Clone)]
-pub(super) enum Judged {
-    Never,
-    /// The verdict at this extent of the run: a pass, or why it is inconclusive.
-    At(Extent, Option<Problem>),
-    Failed,
-}
-
-/// The time, the count of events, and that of all the test has added. While none grows, the verdict
-/// stays the same.
-type Extent = (u64, u64, usize);
+use crate::trace::problem::Problem;
+use crate::world::Phase;
 
 impl Sim {
     /// Judges the run so far, after [`run_for`](Self::run_for) or [`run_until`](Self::run_until).
@@ -70,7 +40,7 @@ impl Sim {
 
     pub(crate) fn judge(&mut self) -> Option<Problem> {
         let mut state = self.world().state.borrow_mut();
-        if state.phase == Phase::Building {
+        if state.phase() == Phase::Building {
             state.fail(
                 FailureKind::Misuse,
                 "never run",
@@ -104,19 +74,17 @@ impl Sim {
     pub(crate) fn report(&self, with_timeline: bool) -> Report {
         let state = self.world().state.borrow();
         let names = || {
-            state
-                .nodes
-                .iter()
-                .map(|node| node.name.to_string())
+            (0..state.nodes.len())
+                .map(|node| state.nodes.name(node).text.to_string())
                 .collect()
         };
         let summary = Summary {
-            seed: state.seed,
+            seed: self.seed(),
             digest: state.trace.digest.finish(),
             now: state.now(),
-            events: state.events,
-            tally: state.tally_now(),
-            labels: state.labels.clone(),
+            events: state.scheduler.events(),
+            tally: state.network.tally(),
+            labels: state.trace.labels.clone(),
         };
         Report {
             summary,
@@ -153,22 +121,29 @@ impl Sim {
                 Err(panic) => world.state.borrow_mut().fail_by_panic(&panic),
             }
         }
-        doubts.extend(world.state.borrow().episodes.idle_faults());
-        doubts.extend(world.state.borrow().episodes.idle_chaos());
-        doubts.extend(world.state.borrow().unstarted_client());
+        doubts.extend(world.state.borrow().faults.idle_faults());
+        doubts.extend(world.state.borrow().faults.idle_chaos());
+        let state = world.state.borrow();
+        let unstarted = (0..state.nodes.len()).find(|&node| {
+            state.nodes.is_client(node) && state.scheduler.unpolled_boot(node).is_some()
+        });
+        doubts.extend(
+            unstarted
+                .map(|node| format!("the client {} never started", state.nodes.name(node).text)),
+        );
         doubts.extend(world.watch.unexposed_types());
         (!doubts.is_empty()).then(|| Problem::new(FailureKind::Inconclusive, "", doubts.join("\n")))
     }
 
     fn problem(&self) -> Option<Problem> {
-        self.world().state.borrow().problem.clone()
+        self.world().state.borrow().problem().cloned()
     }
 
     fn extent(&self) -> Extent {
         let state = self.world().state.borrow();
         let checks = self.checks.len() + self.world().watch.len();
-        let added = state.nodes.len() + state.episodes.len() + checks;
-        (state.now(), state.events, added)
+        let added = state.nodes.len() as usize + state.faults.len() + checks;
+        (state.now(), state.scheduler.events(), added)
     }
 }
 
@@ -180,7 +155,7 @@ impl Drop for Sim {
             // With a client that nobody ran, the test has forgotten `run`.
             _ => {
                 let state = self.world().state.borrow();
-                state.phase != Phase::Running && state.clients_running == 0
+                state.phase() != Phase::Running && state.nodes.clients_running() == 0
             }
         };
         let unseen = if is_failed || is_seen {

@@ -1,8 +1,9 @@
-//! What a run leaves behind: its digest and, if recorded, its timeline.
+//! What a run leaves behind: its digest, what went wrong and, if recorded, its timeline.
 
 pub(crate) mod diff;
 pub(crate) mod digest;
 pub(crate) mod event;
+pub(crate) mod problem;
 pub(crate) mod recorder;
 pub(crate) mod text;
 pub(crate) mod timeline;
@@ -10,5 +11,6 @@ pub(crate) mod timeline;
 pub use diff::Difference;
 pub use digest::Digest;
 pub use event::EventKind;
+pub use problem::FailureKind;
 pub use recorder::Recording;
 pub use timeline::Timeline;

@@ -1,6 +1,6 @@
 //! Collects events during a run. Recording draws nothing and leaves the digest alone.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Write};
 
 use super::digest::Hasher;
@@ -37,6 +37,8 @@ pub(crate) struct Recorder {
     pub(crate) end: Option<u64>,
     /// Digests along the whole run, which show where two runs part once the events there are gone.
     pub(crate) checkpoints: Vec<u64>,
+    /// How often each `sometimes` label was reached.
+    pub(crate) labels: BTreeMap<String, u64>,
     events: VecDeque<Event>,
     next_id: u64,
 }

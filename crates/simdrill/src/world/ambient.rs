@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::World;
-use super::node::Node;
+use super::state::World;
 
 thread_local! {
     static WORLD: RefCell<Option<Rc<World>>> = const { RefCell::new(None) };
@@ -13,18 +12,17 @@ thread_local! {
 /// Makes `world` the ambient one while `body`, which must not unwind, runs.
 pub(super) fn enter<T>(world: &Rc<World>, body: impl FnOnce() -> T) -> T {
     let outer = WORLD.replace(Some(world.clone()));
-    #[cfg(feature = "tracing")]
-    let _subscriber = super::tracing_bridge::subscribe();
     let result = body();
     WORLD.set(outer);
     result
 }
 
-/// The living node whose code is running on this thread, if any.
-pub fn current_node() -> Option<Node> {
-    let world = WORLD
-        .try_with(|world| world.try_borrow().ok()?.clone())
-        .ok()??;
+/// The world, index and incarnation of the living node whose code is running, if any.
+pub(crate) fn running() -> Option<(Rc<World>, u32, u32)> {
+    let world = (WORLD.try_with(|world| world.try_borrow().ok()?.clone())).ok()??;
     let state = world.state.try_borrow().ok()?;
-    state.nodes[state.current.node? as usize].handle.clone()
+    let node = state.scheduler.running_node()?;
+    let incarnation = state.nodes.living(node)?;
+    drop(state);
+    Some((world, node, incarnation))
 }

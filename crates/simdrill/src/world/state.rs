@@ -1,87 +1,57 @@
-//! Everything that changes during a run.
+//! The parts of a run, side by side, and how a run fails.
 
 use std::any::Any;
-use std::collections::{BTreeMap, BTreeSet};
-use std::rc::{Rc, Weak};
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
 
-use super::World;
-use super::buggify::Buggify;
-use super::counters::Tally;
-
-use super::episodes::Episodes;
-use super::fate::Fates;
-use super::lifecycle::NodeState;
-use super::links::Links;
-use super::message::Message;
-use super::problem::Problem;
-use super::roles::Roles;
-use super::task::TaskInfo;
-use super::wait::Wait;
-use crate::fault::script::{Hit, Script};
-use crate::kernel::executor::{TaskId, Tasks};
-use crate::kernel::hash::{Lookup, mix};
-use crate::kernel::pool::Pool;
-use crate::kernel::queue::{Entry, Key, Queue};
+use super::watch::Watch;
+use crate::episodes::Faults;
+use crate::fault::script::Script;
+use crate::fault::spec::Moment;
 use crate::kernel::random::Keys;
+use crate::kernel::time::Stamp;
+use crate::kernel::unwind::Panic;
+use crate::network::{Message, Spares, Wires};
+use crate::nodes::Nodes;
+use crate::scheduler::{Event, Scheduler};
+use crate::storage::Disks;
 use crate::trace::event::What;
+use crate::trace::problem::{FailureKind, Problem};
 use crate::trace::recorder::{Cause, Recorder};
 
-/// Each variant holds an index into the table of that name.
-#[derive(Clone, Copy)]
-pub(crate) enum Event {
-    Task(u32),
-    Wait(u32),
-    Message(u32),
-    /// A resumed node takes up the next thing that waited for it.
-    Backlog(u32),
-    EpisodeStart(u32),
-    EpisodeEnd(u32),
-}
+/// The wall clock at the start of every run: 2026-01-01T00:00:00Z.
+const EPOCH_NANOS: i128 = 1_767_225_600 * 1_000_000_000;
 
-impl Default for Event {
-    fn default() -> Self {
-        Event::Task(0)
-    }
+pub(crate) struct World {
+    pub(crate) seed: u64,
+    pub(crate) state: RefCell<State>,
+    /// These three are outside the state, since users' code runs while they are in use.
+    pub(crate) watch: Watch,
+    pub(crate) spares: Spares,
+    /// What drivers share, one value of each type.
+    pub(crate) shared: RefCell<Vec<Rc<dyn Any>>>,
+    /// Whether the main loop is on the stack.
+    pub(super) in_loop: Cell<bool>,
 }
 
 pub(crate) struct State {
-    pub(super) world: Weak<World>,
-    pub(crate) seed: u64,
-    pub(super) keys: Keys,
-    pub(crate) queue: Queue<Event>,
-    pub(super) tasks: Tasks<TaskInfo>,
-    pub(super) waits: Pool<Wait>,
-    pub(super) messages: Pool<Option<Box<Message>>>,
-    pub(crate) nodes: Vec<NodeState>,
-    pub(super) names: Lookup<Rc<str>, u32>,
-    pub(super) links: Links,
-    pub(super) fates: Fates,
-    pub(crate) episodes: Episodes,
-    pub(crate) buggify: Buggify,
-    pub(crate) script: Script,
-    /// What the rates did, if someone wants to shrink it.
-    pub(crate) hits: Option<Vec<Hit>>,
+    pub(crate) scheduler: Scheduler<Option<Box<Message>>>,
+    pub(crate) network: Wires,
+    pub(crate) storage: Disks,
+    pub(crate) faults: Faults,
+    pub(crate) nodes: Nodes,
     pub(crate) trace: Recorder,
-    pub(crate) tally: Tally,
-    pub(crate) events: u64,
-    pub(crate) labels: BTreeMap<String, u64>,
-    /// Methods that were called on a booting node, which has not served them since.
-    pub(super) unserved: BTreeSet<(u32, &'static str)>,
-    pub(super) roles: Roles,
-    pub(crate) clients_running: usize,
+    pub(super) phase: Phase,
     /// The first thing that went wrong. It ends the simulation.
-    pub(crate) problem: Option<Problem>,
-    pub(crate) phase: Phase,
-    pub(super) current: Current,
-    /// The latest instant, and the count of events when it began.
-    pub(super) instant: (u64, u64),
+    pub(super) problem: Option<Problem>,
     /// What crashed nodes owned, to be dropped once the state is no longer borrowed.
     pub(super) remains: Vec<(u32, Vec<Box<dyn Any>>)>,
     /// Whether the main loop has work to do before the next event.
     pub(super) unsettled: bool,
-    /// Called before each event, to wake the drivers of other runtimes that have become runnable.
-    pub(crate) probes: Vec<Weak<dyn Fn()>>,
 }
+
+/// The loop passes its borrow along, and gives it up only around users' code.
+pub(crate) type Borrow<'a> = RefMut<'a, State>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -91,123 +61,90 @@ pub(crate) enum Phase {
     Closed,
 }
 
-/// What is running now.
-#[derive(Default)]
-pub(super) struct Current {
-    pub(super) node: Option<u32>,
-    /// The task that is being polled, or was last.
-    pub(super) task: Option<TaskId>,
-    /// The address behind the task's own waker, to tell it from a combinator's.
-    pub(super) waker: usize,
-
-    /// Calls on handles since the poll began.
-    pub(super) calls: u32,
+impl World {
+    pub(crate) fn new(seed: u64, script: Script) -> Rc<Self> {
+        let keys = Keys::new(seed);
+        Rc::new(Self {
+            seed,
+            state: RefCell::new(State {
+                scheduler: Scheduler::new(keys.order),
+                network: Wires::new(keys.network),
+                storage: Disks::new(keys.disk),
+                faults: Faults::new(&keys, script),
+                nodes: Nodes::default(),
+                trace: Recorder::default(),
+                phase: Phase::Building,
+                problem: None,
+                remains: Vec::new(),
+                unsettled: false,
+            }),
+            watch: Watch::default(),
+            spares: Spares::default(),
+            shared: RefCell::default(),
+            in_loop: Cell::new(false),
+        })
+    }
 }
 
 impl State {
-    pub(super) fn new(world: Weak<World>, seed: u64, script: Script) -> Self {
-        Self {
-            world,
-            seed,
-            keys: Keys::new(seed),
-            queue: Queue::new(),
-            tasks: Tasks::new(),
-            waits: Pool::default(),
-            messages: Pool::default(),
-            nodes: Vec::new(),
-            names: Lookup::default(),
-            links: Links::default(),
-            fates: Fates::new(&script),
-            episodes: Episodes::default(),
-            buggify: Buggify::new(&script),
-            script,
-            hits: None,
-            trace: Recorder::default(),
-            tally: Tally::default(),
-            events: 0,
-            labels: BTreeMap::new(),
-            unserved: BTreeSet::new(),
-            roles: Roles::default(),
-            clients_running: 0,
-            problem: None,
-            phase: Phase::Building,
-            current: Current::default(),
-            instant: (0, 0),
-            remains: Vec::new(),
-            unsettled: false,
-            probes: Vec::new(),
-        }
-    }
-
-    #[inline]
     pub(crate) fn now(&self) -> u64 {
-        self.queue.now()
+        self.scheduler.now()
     }
 
-    /// A place in the queue, drawn from the instant, the node and that node's own event number.
-    #[inline]
-    pub(super) fn next_key(&mut self, node: u32, at: u64) -> Key {
-        let node = &mut self.nodes[node as usize];
-        node.events += 1;
-        self.queue.key(at, mix(node.order_key ^ at, node.events))
+    pub(crate) fn phase(&self) -> Phase {
+        self.phase
     }
 
-    #[inline]
-    pub(super) fn record(&mut self, node: u32, what: impl FnOnce() -> What) -> Cause {
-        self.trace.record(self.queue.now(), Some(node), what)
+    pub(crate) fn problem(&self) -> Option<&Problem> {
+        self.problem.as_ref()
     }
 
+    /// Nanoseconds since the Unix epoch, by a node's wall clock or else by true time.
+    pub(crate) fn wall_clock(&self, node: Option<u32>) -> u64 {
+        let error = node.map_or(0, |node| self.faults.wall_clock_error(node, self.now()));
+        (EPOCH_NANOS + i128::from(self.now()) + error).clamp(0, u64::MAX.into()) as u64
+    }
+
+    pub(crate) fn record(&mut self, node: u32, what: impl FnOnce() -> What) -> Cause {
+        self.trace.record(self.now(), Some(node), what)
+    }
+
+    /// Notes a moment, and says whether an episode may be waiting for it. Such an episode starts
+    /// after the poll, so that a node never dies between two lines of its code.
+    pub(crate) fn reach(&mut self, moment: Moment, node: u32) -> bool {
+        let is_awaited = self.faults.reach(moment, node);
+        self.unsettled |= is_awaited;
+        is_awaited
+    }
+
+    /// Sets a message travelling.
     #[inline(always)]
-    pub(super) fn pop(&mut self, until: u64) -> Option<Entry<Event>> {
-        let Self {
-            queue,
-            tasks,
-            waits,
-            episodes,
-            ..
-        } = self;
-        queue.pop(until, |entry| is_live(entry, tasks, waits, episodes))
+    pub(super) fn launch(&mut self, message: Box<Message>, delay: u64) {
+        let at = self.now().saturating_add(delay);
+        let drawn = self.scheduler.place(at, message.order_word(at));
+        let key = self.network.arrival(&message, drawn);
+        self.scheduler
+            .push(key, Event::Message(self.network.park(message)));
     }
 
-    pub(super) fn is_live(&self, entry: &Entry<Event>) -> bool {
-        is_live(entry, &self.tasks, &self.waits, &self.episodes)
+    /// Ends the simulation. Only the first problem counts, since later ones follow from it.
+    #[cold]
+    pub(crate) fn fail(&mut self, kind: FailureKind, site: &str, message: String) {
+        self.problem.get_or_insert(Problem {
+            node: self.scheduler.running_node(),
+            ..Problem::new(kind, site, message)
+        });
+        self.unsettled = true;
     }
 
-    /// Tells the queue that one of its entries will never run.
-    #[inline]
-    pub(super) fn cancel_entry(&mut self) {
-        let Self {
-            queue,
-            tasks,
-            waits,
-            episodes,
-            ..
-        } = self;
-        queue.cancel(|entry| is_live(entry, tasks, waits, episodes));
-    }
-}
-
-/// Slots are reused, so an entry is live only while its slot still holds the entry's own key.
-#[inline]
-fn is_live(
-    entry: &Entry<Event>,
-    tasks: &Tasks<TaskInfo>,
-    waits: &Pool<Wait>,
-    episodes: &Episodes,
-) -> bool {
-    match entry.event {
-        Event::Message(_) => true,
-        Event::Wait(slot) => waits[slot].is_due_at(entry.key),
-        event => is_other_live(event, entry.key.order, tasks, episodes),
-    }
-}
-
-/// Out of line, so that the two commonest kinds are told apart by branches and not by a jump table.
-#[inline(never)]
-fn is_other_live(event: Event, order: u64, tasks: &Tasks<TaskInfo>, episodes: &Episodes) -> bool {
-    match event {
-        Event::Task(slot) => tasks.at(slot).is_some_and(|(_, task)| task.queued == order),
-        Event::EpisodeStart(index) | Event::EpisodeEnd(index) => !episodes.is_over(index),
-        _ => true,
+    pub(crate) fn fail_by_panic(&mut self, panic: &Panic) {
+        let node = self.scheduler.running_node();
+        let who = node.map_or("the test", |node| &self.nodes.name(node).text);
+        let (now, site, text) = (Stamp(self.now()), &panic.site, panic.compact_message());
+        self.fail(
+            FailureKind::Panic,
+            site,
+            format!("{who} panicked at {now}, {site}: {text}"),
+        );
     }
 }

@@ -9,8 +9,9 @@ use tracing::field::Field;
 use tracing::subscriber::Interest;
 use tracing::{Event, Metadata, Subscriber, span};
 
-use super::ambient::current_node;
+use super::ambient::running;
 use crate::kernel::actor::{Acting, Actor, act_as};
+use crate::trace::event::What;
 
 /// While only one dispatcher exists, `tracing` caches for every thread what the first thread to
 /// reach a call site thinks of it. The second one keeps it asking.
@@ -40,7 +41,7 @@ impl Subscriber for Bridge {
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         let is_enabled = metadata.is_event()
-            && current_node().is_some_and(|node| node.world().state.borrow().trace.is_on());
+            && running().is_some_and(|(world, ..)| world.state.borrow().trace.is_on());
         if is_enabled && is_from_macro(metadata) {
             ARGUMENTS.with_borrow_mut(|open| open.push(act_as(|| Actor::Log)));
         }
@@ -59,8 +60,8 @@ impl Subscriber for Bridge {
                 name => write!(line, " {name}={value:?}"),
             };
         });
-        if let Some(node) = current_node() {
-            node.log(line);
+        if let Some((world, node, _)) = running() {
+            world.visit().record(node, || What::Log(line));
         }
     }
 

@@ -10,7 +10,6 @@ mod distributions;
 mod extremes;
 mod fixture;
 mod harness;
-mod layers;
 mod message_faults;
 mod network;
 mod observing;

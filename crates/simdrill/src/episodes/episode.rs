@@ -1,0 +1,228 @@
+//! One injected fault: it is scheduled, may wait for a role or a moment, acts, and ends.
+
+use crate::fault::Fault;
+use crate::fault::script::Origin;
+use crate::fault::spec::{Action, Harm, Kind, Moment};
+use crate::fault::target::{Target, Victims};
+use crate::kernel::request::Class;
+use crate::trace::digest::Tag;
+use crate::trace::event::{Band, What};
+use crate::trace::recorder::{Cause, Recorder};
+
+pub(crate) struct Episode {
+    pub(super) id: u64,
+    pub(super) key: u64,
+    pub(super) fault: Fault,
+    pub(super) stage: Stage,
+    /// One sorted set for each of the fault's targets.
+    nodes: Vec<Vec<u32>>,
+    /// With the real targets, once it has started.
+    pub(super) text: String,
+    pub(super) started_at: u64,
+    pub(super) took_effect: bool,
+    pub(super) messages_hit: u64,
+    pub(super) event: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    Scheduled,
+    Waiting,
+    Active,
+    Ended,
+    /// It was healed, or ran out of time, before it could start.
+    Missed,
+    /// A script left it out.
+    Skipped,
+}
+
+/// A message, as a fault sees it.
+pub(crate) struct Passing<'a> {
+    pub(crate) from: u32,
+    pub(crate) to: u32,
+    pub(crate) method: &'a str,
+    pub(crate) class: Class,
+    pub(crate) bytes: &'a [u8],
+    /// Its number on its link, and the random word that this gives it.
+    pub(crate) number: u64,
+    pub(crate) word: u64,
+}
+
+impl Episode {
+    pub(crate) fn fault(&self) -> &Fault {
+        &self.fault
+    }
+
+    /// From which its draws are made.
+    pub(crate) fn key(&self) -> u64 {
+        self.key
+    }
+
+    pub(crate) fn is_active(&self) -> bool {
+        self.stage == Stage::Active
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Ended | Stage::Missed | Stage::Skipped)
+    }
+
+    pub(crate) fn took_effect(&self) -> bool {
+        self.took_effect
+    }
+
+    /// The nodes of its first target, once it has started.
+    pub(crate) fn victims(&self) -> &[u32] {
+        &self.nodes[0]
+    }
+
+    /// When it is due to end, once it has started.
+    pub(crate) fn due_end(&self) -> Option<u64> {
+        let spec = &self.fault.spec;
+        let end = spec
+            .length
+            .map(|length| self.started_at.saturating_add(length));
+        end.into_iter().chain(spec.ends_by).min()
+    }
+
+    pub(super) fn new(fault: Fault, id: u64, key: u64) -> Self {
+        Self {
+            id,
+            key,
+            fault,
+            stage: Stage::Scheduled,
+            nodes: Vec::new(),
+            text: String::new(),
+            started_at: 0,
+            took_effect: false,
+            messages_hit: 0,
+            event: Cause::default(),
+        }
+    }
+
+    pub(super) fn start(
+        &mut self,
+        victims: Victims,
+        victims_hash: u64,
+        now: u64,
+        trace: &mut Recorder,
+    ) {
+        assert!(
+            matches!(self.stage, Stage::Scheduled | Stage::Waiting),
+            "an episode starts twice"
+        );
+        (self.stage, self.started_at, self.nodes) = (Stage::Active, now, victims.sets);
+        self.text = self.fault.spec.kind.describe(victims.words);
+        // What is done by hand shows only as its effect: a crash, or a link that changes.
+        if self.fault.origin != Origin::ByHand {
+            trace
+                .digest
+                .event(now, Tag::FaultStart, [self.id, victims_hash]);
+            self.event = trace.record(now, None, || What::FaultStart {
+                id: self.id,
+                text: self.text.clone(),
+                nodes: self.nodes.concat(),
+                band: self.band(),
+            });
+        }
+    }
+
+    /// Says whether it was active.
+    pub(super) fn end(&mut self, now: u64, trace: &mut Recorder) -> bool {
+        if !self.is_active() {
+            self.stage = if self.is_over() {
+                self.stage
+            } else {
+                Stage::Missed
+            };
+            return false;
+        }
+        self.stage = Stage::Ended;
+        if self.fault.origin != Origin::ByHand {
+            trace.digest.event(now, Tag::FaultEnd, [self.id]);
+            trace.record(now, None, || What::FaultEnd {
+                id: self.id,
+                text: self.text.clone(),
+                nodes: self.nodes.concat(),
+            });
+        }
+        true
+    }
+
+    /// Its lowest and highest node, if it was started by hand.
+    pub(super) fn pair_by_hand(&self) -> Option<(u32, u32)> {
+        let nodes = self.nodes.iter().flatten().copied();
+        (self.fault.origin == Origin::ByHand).then(|| nodes.clone().min().zip(nodes.max()))?
+    }
+
+    pub(super) fn is_shrinkable(&self) -> bool {
+        matches!(self.fault.origin, Origin::Shrinkable | Origin::Chaos)
+    }
+
+    /// An episode with no moment of its own is waiting for a role.
+    pub(super) fn awaits(&self, moment: Moment) -> bool {
+        self.fault.spec.after.unwrap_or(Moment::RoleChange) == moment
+    }
+
+    /// What this episode does to a message, if it matches.
+    pub(super) fn action_on(&mut self, message: &Passing<'_>) -> Option<Action> {
+        let Kind::Messages(action, selector) = &self.fault.spec.kind else {
+            return None;
+        };
+        let mut sets = self.nodes.iter();
+        let mut admits = |target: &Option<Target>, node| {
+            target.is_none() || (sets.next()).is_some_and(|set| set.binary_search(&node).is_ok())
+        };
+        let is_reply = |class| class == Class::Reply;
+        let matches = admits(&selector.from, message.from)
+            && admits(&selector.to, message.to)
+            && (selector.method.as_ref()).is_none_or(|method| method == message.method)
+            && (selector.class).is_none_or(|class| is_reply(class) == is_reply(message.class))
+            && !self.is_spent()
+            && (self.fault.content.as_ref()).is_none_or(|pick| pick(message.bytes));
+        self.took_effect |= matches;
+        matches.then_some(*action)
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.messages_hit > 0
+            && matches!(&self.fault.spec.kind, Kind::Messages(_, selector) if selector.once)
+    }
+
+    pub(super) fn cuts(&self, from: u32, to: u32) -> bool {
+        let has = |set: usize, node: u32| self.nodes[set].binary_search(&node).is_ok();
+        match &self.fault.spec.kind {
+            Kind::Disconnect(..) => has(0, from) && has(1, to) || has(0, to) && has(1, from),
+            Kind::Cut(..) => has(0, from) && has(1, to),
+            Kind::Partition(groups) => {
+                let group_of = |node| {
+                    let mut sets = 0..;
+                    (groups.iter())
+                        .position(|group| sets.by_ref().take(group.len()).any(|set| has(set, node)))
+                };
+                (group_of(from).zip(group_of(to))).is_some_and(|(from, to)| from != to)
+            }
+            _ => has(0, from) || has(0, to),
+        }
+    }
+
+    pub(super) fn harm_on(&self, node: u32) -> Option<Harm> {
+        match self.fault.spec.kind {
+            Kind::Node(_, harm) if self.victims().binary_search(&node).is_ok() => Some(harm),
+            _ => None,
+        }
+    }
+
+    pub(super) fn band(&self) -> Band {
+        match self.fault.spec.kind {
+            Kind::Disconnect(..)
+            | Kind::Cut(..)
+            | Kind::Partition(_)
+            | Kind::Node(_, Harm::Isolate) => Band::Partition,
+            Kind::Messages(..) => Band::Messages,
+            Kind::Node(_, Harm::Crash) => Band::Crash,
+            Kind::Node(_, Harm::Pause) => Band::Pause,
+            Kind::Node(_, Harm::Offset(_) | Harm::Drift(_)) => Band::Clock,
+            Kind::Node(..) => Band::Disk,
+        }
+    }
+}

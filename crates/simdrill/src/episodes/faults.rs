@@ -1,0 +1,267 @@
+//! The list of episodes, and which of them wait or are active.
+//!
+//! Effects are lists, never flags, so overlapping episodes compose and each undoes only itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::buggify::Buggify;
+use super::episode::{Episode, Stage};
+use super::rates::{Rates, Setting};
+use crate::fault::Fault;
+use crate::fault::script::{Hit, Origin, Script};
+use crate::fault::spec::{Action, DRIFT_PPM, Harm, Kind, Moment, Spec};
+use crate::fault::target::Victims;
+use crate::kernel::hash::{mix, of_name};
+use crate::kernel::name::Name;
+use crate::kernel::random::Keys;
+use crate::trace::event::Band;
+use crate::trace::recorder::Recorder;
+
+pub(crate) struct Faults {
+    key: u64,
+    pub(super) all: Vec<Episode>,
+    /// How many faults with each kind and start have been injected.
+    twins: BTreeMap<u64, u64>,
+    /// The active episodes, by what they act on.
+    pub(super) on_links: Vec<u32>,
+    pub(super) on_messages: Vec<u32>,
+    on_nodes: Vec<u32>,
+    /// Those of `disconnect` and `crash`, by their lower and higher node. There may be one for
+    /// every pair, so they are looked up and never scanned.
+    by_hand: BTreeMap<(u32, u32), u32>,
+    waiting: Vec<u32>,
+    /// What happened in the running poll that a waiting episode may want.
+    moments: Vec<(Moment, u32)>,
+    pub(super) rates: Rates,
+    pub(super) is_calm: bool,
+    buggify: Buggify,
+    /// The end of chaos; 0 without it.
+    pub(super) chaos_until: u64,
+    /// What a script puts in place of the chaos plan, and the ids that it leaves out.
+    scripted_chaos: Option<Vec<Spec>>,
+    skipped: BTreeSet<u64>,
+    /// What the rates did, if someone wants to shrink it.
+    pub(super) hits: Option<Vec<Hit>>,
+}
+
+impl Faults {
+    pub(crate) fn new(keys: &Keys, script: Script) -> Self {
+        let rates = Rates::new(script.hits.as_deref());
+        Self {
+            key: keys.episode,
+            all: Vec::new(),
+            twins: BTreeMap::new(),
+            on_links: Vec::new(),
+            on_messages: Vec::new(),
+            on_nodes: Vec::new(),
+            by_hand: BTreeMap::new(),
+            waiting: Vec::new(),
+            moments: Vec::new(),
+            is_calm: rates.are_off(),
+            rates,
+            buggify: Buggify::new(keys.buggify, script.hits.as_deref()),
+            chaos_until: 0,
+            scripted_chaos: script.chaos,
+            skipped: script.skipped,
+            hits: None,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(crate) fn episode(&self, index: u32) -> &Episode {
+        &self.all[index as usize]
+    }
+
+    pub(crate) fn add(&mut self, fault: Fault) -> u32 {
+        let mut id = 0;
+        // What is done by hand draws nothing, and must not shift the ids of faults that do.
+        if fault.origin != Origin::ByHand {
+            let twins = self.twins.entry(fault.spec.id(0)).or_default();
+            id = fault.spec.id(*twins);
+            *twins += 1;
+        }
+        let is_listed = self.rates.are_listed() && fault.spec.is_rate();
+        let mut episode = Episode::new(fault, id, mix(self.key, id));
+        if episode.is_shrinkable() && (is_listed || self.skipped.contains(&id)) {
+            episode.stage = Stage::Skipped;
+        }
+        self.all.push(episode);
+        self.all.len() as u32 - 1
+    }
+
+    /// Leaves an episode waiting for a role or a moment.
+    pub(crate) fn wait(&mut self, index: u32) {
+        if std::mem::replace(&mut self.all[index as usize].stage, Stage::Waiting) != Stage::Waiting
+        {
+            self.waiting.push(index);
+            self.is_calm = false;
+        }
+    }
+
+    /// Makes an episode active. `victims_hash` stands for its nodes in the digest.
+    pub(crate) fn start(
+        &mut self,
+        index: u32,
+        victims: Victims,
+        victims_hash: u64,
+        now: u64,
+        trace: &mut Recorder,
+    ) {
+        self.waiting.retain(|&other| other != index);
+        self.all[index as usize].start(victims, victims_hash, now, trace);
+        match self.all[index as usize].pair_by_hand() {
+            Some(pair) => assert!(
+                self.by_hand.insert(pair, index).is_none(),
+                "a fault is made twice by hand"
+            ),
+            None => self.active_list(index).push(index),
+        }
+        self.refresh_calm();
+    }
+
+    /// Ends an episode, and says whether it was active.
+    pub(crate) fn end(&mut self, index: u32, now: u64, trace: &mut Recorder) -> bool {
+        self.waiting.retain(|&other| other != index);
+        let was_active = self.all[index as usize].end(now, trace);
+        if was_active {
+            match self.all[index as usize].pair_by_hand() {
+                Some(pair) => assert_eq!(self.by_hand.remove(&pair), Some(index)),
+                None => self.active_list(index).retain(|&other| other != index),
+            }
+        }
+        self.refresh_calm();
+        was_active
+    }
+
+    /// The episode of `disconnect` between two nodes, or of `crash` if they are one.
+    pub(crate) fn by_hand(&self, a: u32, b: u32) -> Option<u32> {
+        self.by_hand.get(&(a.min(b), a.max(b))).copied()
+    }
+
+    /// Chaos keeps a blow for the next victim while this one is under the same blow.
+    pub(crate) fn is_under_same_blow(&self, index: u32, node: u32) -> bool {
+        let Fault { spec, origin, .. } = &self.episode(index).fault;
+        let mut active =
+            (self.on_links.iter().chain(&self.on_nodes)).map(|&other| self.episode(other));
+        *origin == Origin::Chaos
+            && active.any(|other| other.fault.spec.kind == spec.kind && other.victims() == [node])
+    }
+
+    /// An episode that was to hit one message and has. A hold lasts until it is healed.
+    pub(crate) fn spent(&self) -> Option<u32> {
+        self.on_messages.iter().copied().find(|&index| {
+            let episode = self.episode(index);
+            episode.is_spent()
+                && !matches!(episode.fault.spec.kind, Kind::Messages(Action::Hold, _))
+        })
+    }
+
+    /// Notes a moment, and says whether an episode may be waiting for it.
+    pub(crate) fn reach(&mut self, moment: Moment, node: u32) -> bool {
+        let is_awaited = (self.waiting.iter()).any(|&index| self.episode(index).awaits(moment));
+        if is_awaited && !self.moments.contains(&(moment, node)) {
+            self.moments.push((moment, node));
+        }
+        is_awaited
+    }
+
+    pub(crate) fn take_moments(&mut self) -> Vec<(Moment, u32)> {
+        std::mem::take(&mut self.moments)
+    }
+
+    pub(crate) fn awaiting(&self, moment: Moment) -> Vec<u32> {
+        let waiting = self.waiting.iter().copied();
+        waiting
+            .filter(|&index| self.episode(index).awaits(moment))
+            .collect()
+    }
+
+    pub(crate) fn note_effect(&mut self, index: u32) {
+        self.all[index as usize].took_effect = true;
+    }
+
+    /// Lets `act` see each harm on a node and its key, and say whether it took effect.
+    pub(crate) fn apply_harms(&mut self, node: u32, mut act: impl FnMut(Harm, u64) -> bool) {
+        for &index in &self.on_nodes {
+            let episode = &mut self.all[index as usize];
+            episode.took_effect |=
+                (episode.harm_on(node)).is_some_and(|harm| act(harm, episode.key));
+        }
+    }
+
+    /// How far ahead a node's wall clock is, in nanoseconds.
+    pub(crate) fn wall_clock_error(&self, node: u32, now: u64) -> i128 {
+        let errors = self.harms_on(node).map(|(episode, harm)| match harm {
+            Harm::Offset(by) => i128::from(by),
+            Harm::Drift(ppm) => i128::from(now - episode.started_at) * i128::from(ppm) / 1_000_000,
+            _ => 0,
+        });
+        errors.sum()
+    }
+
+    /// How fast a node's clocks run, in parts per million.
+    pub(crate) fn drift(&self, node: u32) -> i64 {
+        let drifts = self
+            .harms_on(node)
+            .map(|(_, harm)| if let Harm::Drift(ppm) = harm { ppm } else { 0 });
+        drifts
+            .sum::<i64>()
+            .clamp(*DRIFT_PPM.start(), *DRIFT_PPM.end())
+    }
+
+    pub(crate) fn set_rate(&mut self, setting: Setting, action: Action) {
+        self.rates.set(setting, action);
+        self.refresh_calm();
+    }
+
+    pub(crate) fn set_chaos_until(&mut self, until: u64) {
+        self.chaos_until = until;
+    }
+
+    pub(crate) fn take_scripted_chaos(&mut self) -> Option<Vec<Spec>> {
+        self.scripted_chaos.take()
+    }
+
+    /// Whether this visit to a label takes its rare branch.
+    pub(crate) fn buggify(&mut self, node: &Name, label: &str, now: u64) -> bool {
+        let visit = (now < self.chaos_until).then(|| self.buggify.visit(node.hash, of_name(label)));
+        let Some(number) = visit.flatten() else {
+            return false;
+        };
+        self.log_hit(|| Hit::Buggify {
+            node: node.text.to_string(),
+            label: label.to_owned(),
+            number,
+        });
+        true
+    }
+
+    pub(super) fn log_hit(&mut self, hit: impl FnOnce() -> Hit) {
+        if let Some(hits) = &mut self.hits {
+            hits.push(hit());
+        }
+    }
+
+    pub(super) fn harms_on(&self, node: u32) -> impl Iterator<Item = (&Episode, Harm)> {
+        let episodes = self.on_nodes.iter().map(|&index| self.episode(index));
+        episodes.filter_map(move |episode| Some((episode, episode.harm_on(node)?)))
+    }
+
+    fn refresh_calm(&mut self) {
+        let lists = [&self.on_links, &self.on_messages, &self.waiting];
+        self.is_calm = self.rates.are_off()
+            && self.by_hand.is_empty()
+            && lists.iter().all(|list| list.is_empty());
+    }
+
+    fn active_list(&mut self, index: u32) -> &mut Vec<u32> {
+        match self.episode(index).band() {
+            Band::Partition => &mut self.on_links,
+            Band::Messages => &mut self.on_messages,
+            _ => &mut self.on_nodes,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Sleeps, timeouts and intervals, all on the node's monotonic clock.
+
+use std::fmt;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::claim::Claim;
+use super::node::Node;
+use crate::kernel::time::nanos;
+
+/// Ends at a deadline. Made by [`Node::sleep`].
+#[must_use = "a sleep does nothing unless it is awaited"]
+pub struct Sleep {
+    claim: Claim,
+    is_over: bool,
+}
+
+/// The deadline of [`Node::timeout`] came first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the deadline passed")]
+#[non_exhaustive]
+pub struct Elapsed;
+
+/// Ticks at a steady period. Made by [`Node::interval`].
+#[derive(Debug)]
+pub struct Interval {
+    node: Node,
+    period: u64,
+    next: u64,
+}
+
+impl Node {
+    /// Waits for `duration`, counted from this call. Even a zero sleep lets other tasks run.
+    #[inline]
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        self.sleep_to(|now| now.saturating_add(nanos(duration)))
+    }
+
+    /// Waits until [`Node::now`] has reached `deadline`.
+    pub fn sleep_until(&self, deadline: Duration) -> Sleep {
+        self.sleep_to(|_| nanos(deadline))
+    }
+
+    /// Runs `future` for at most `duration`, counted from this call, and then drops it.
+    pub fn timeout<F: Future>(
+        &self,
+        duration: Duration,
+        future: F,
+    ) -> impl Future<Output = Result<F::Output, Elapsed>> + use<F> {
+        let mut deadline = self.sleep(duration);
+        async move {
+            let mut future = pin!(future);
+            std::future::poll_fn(|context| {
+                let elapsed = Pin::new(&mut deadline).poll(context).map(|()| Err(Elapsed));
+                match future.as_mut().poll(context) {
+                    Poll::Ready(output) => Poll::Ready(Ok(output)),
+                    Poll::Pending => elapsed,
+                }
+            })
+            .await
+        }
+    }
+
+    /// Ticks now and then once each `period`. Ticks missed while nobody waited count as one.
+    ///
+    /// ```
+    /// # use simdrill::ms;
+    /// # let mut sim = simdrill::Sim::new(1);
+    /// sim.client("a", async |node| {
+    ///     let mut heartbeat = node.interval(ms(50));
+    ///     for expected in [0, 50, 100] {
+    ///         heartbeat.tick().await;
+    ///         assert_eq!(node.now(), ms(expected));
+    ///     }
+    /// });
+    /// sim.run()?;
+    /// # Ok::<(), simdrill::Failure>(())
+    /// ```
+    #[track_caller]
+    pub fn interval(&self, period: Duration) -> Interval {
+        assert!(!period.is_zero(), "an interval needs a period above zero");
+        Interval {
+            node: self.clone(),
+            period: nanos(period),
+            next: nanos(self.now()),
+        }
+    }
+
+    #[inline]
+    fn sleep_to(&self, deadline: impl FnOnce(u64) -> u64) -> Sleep {
+        let slot = self
+            .living()
+            .map(|mut state| state.scheduler.add_wait(self.index(), deadline, None));
+        Sleep {
+            claim: Claim {
+                node: self.clone(),
+                slot,
+            },
+            is_over: false,
+        }
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        self.is_over = self.is_over || self.claim.poll(context).is_ready();
+        if self.is_over {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+impl fmt::Debug for Sleep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sleep").finish_non_exhaustive()
+    }
+}
+
+impl Interval {
+    /// Waits for the next tick. Dropping the future loses no tick.
+    pub async fn tick(&mut self) {
+        self.node.sleep_to(|_| self.next).await;
+        let periods_late = (nanos(self.node.now()) - self.next) / self.period;
+        self.next = self
+            .next
+            .saturating_add((periods_late + 1).saturating_mul(self.period));
+    }
+}

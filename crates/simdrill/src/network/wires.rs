@@ -1,0 +1,225 @@
+//! The messages in flight, and the account of them.
+//!
+//! Each message that is sent or duplicated ends up delivered, or dropped for one reason.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use super::counters::Tally;
+use super::handlers::Handlers;
+use super::links::Links;
+use super::message::{Envelope, Message, put};
+use crate::kernel::hash::{mix, of_bytes};
+use crate::kernel::pool::Pool;
+use crate::kernel::queue::Key;
+use crate::kernel::time::{MILLISECOND, Span};
+use crate::trace::digest::Tag;
+use crate::trace::event::{DropReason, End};
+use crate::trace::recorder::{Cause, Recorder};
+
+pub(crate) struct Wires {
+    key: u64,
+    delay: Span,
+    endpoints: Vec<Endpoint>,
+    links: Links,
+    handlers: Handlers,
+    /// The messages that a queue or backlog names by slot.
+    parked: Pool<Option<Box<Message>>>,
+    held: Vec<Held>,
+    /// The links that have a message in `held`.
+    held_links: BTreeSet<(u32, u32)>,
+    tally: Tally,
+}
+
+struct Endpoint {
+    hash: u64,
+    /// It runs on across restarts, so an old reply fits no new call.
+    calls: u64,
+}
+
+/// A message that has not set out yet.
+struct Held {
+    message: Box<Message>,
+    delay: u64,
+    /// The episodes that hold it.
+    holders: Vec<u32>,
+}
+
+impl Wires {
+    pub(crate) fn new(key: u64) -> Self {
+        Self {
+            key,
+            delay: Span {
+                min: MILLISECOND,
+                max: 10 * MILLISECOND,
+            },
+            endpoints: Vec::new(),
+            links: Links::default(),
+            handlers: Handlers::default(),
+            parked: Pool::default(),
+            held: Vec::new(),
+            held_links: BTreeSet::new(),
+            tally: Tally::default(),
+        }
+    }
+
+    pub(crate) fn add_node(&mut self, hash: u64) {
+        self.endpoints.push(Endpoint { hash, calls: 0 });
+        self.handlers.add_node();
+    }
+
+    pub(crate) fn links(&mut self) -> &mut Links {
+        &mut self.links
+    }
+
+    pub(crate) fn handlers(&mut self) -> &mut Handlers {
+        &mut self.handlers
+    }
+
+    pub(crate) fn set_delay(&mut self, delay: Span) {
+        self.delay = delay;
+    }
+
+    pub(crate) fn next_call(&mut self, node: u32) -> u64 {
+        let calls = &mut self.endpoints[node as usize].calls;
+        *calls += 1;
+        *calls
+    }
+
+    /// Counts a message as sent, draws its word, and gives its number on its link.
+    #[inline(always)]
+    pub(crate) fn enter(&mut self, message: &mut Message, now: u64, trace: &mut Recorder) -> u64 {
+        let Envelope { from, to, pair, .. } = message.envelope;
+        let length = message.bytes.len() as u64;
+        let link = self.links.link(pair, from, to);
+        link.counters.sent += 1;
+        link.counters.bytes += length;
+        let number = link.counters.sent;
+        if number == 1 {
+            let [from, to] = [from, to].map(|node| self.endpoints[node as usize].hash);
+            link.key = mix(mix(self.key, from), to);
+        }
+        self.tally.sent += 1;
+        self.tally.bytes += length;
+        (message.word, message.event) = (mix(link.key, number), Cause::default());
+        let kind = message.envelope.method.hash ^ message.envelope.class as u64;
+        let content = [message.word, kind, of_bytes(&message.bytes)];
+        trace.digest.event(now, Tag::Send, content);
+        number
+    }
+
+    /// Makes so many copies of a message, each with a word of its own.
+    #[expect(clippy::vec_box, reason = "a message stays in its box")]
+    pub(crate) fn duplicate(&mut self, message: &Message, count: usize) -> Vec<Box<Message>> {
+        self.tally.duplicated += count as u64;
+        let copies = (0..count as u64).map(|position| {
+            let mut copy = Box::new(message.clone());
+            copy.word = mix(message.word, 16 + position);
+            copy
+        });
+        copies.collect()
+    }
+
+    pub(crate) fn count_held_back(&mut self) {
+        self.tally.reordered += 1;
+    }
+
+    /// How long a message travels if no fault delays it.
+    pub(crate) fn delay_of(&self, message: &Message) -> u64 {
+        self.delay.draw(message.word)
+    }
+
+    /// Keeps a message if it has holders, or must stay behind one that has. Otherwise gives it back.
+    pub(crate) fn hold(
+        &mut self,
+        message: Box<Message>,
+        delay: u64,
+        holders: &[u32],
+    ) -> Option<Box<Message>> {
+        let is_behind = self.links.is_ordered && self.held_links.contains(&message.link());
+        if holders.is_empty() && !is_behind {
+            return Some(message);
+        }
+        self.held_links.insert(message.link());
+        self.held.push(Held {
+            message,
+            delay,
+            holders: holders.to_vec(),
+        });
+        None
+    }
+
+    /// Lets go of what only `holder` held, and gives each message with its delay.
+    pub(crate) fn release(&mut self, holder: u32) -> Vec<(Box<Message>, u64)> {
+        self.held_links.clear();
+        let held = std::mem::take(&mut self.held).into_iter();
+        let released = held.filter_map(|mut held| {
+            held.holders.retain(|&other| other != holder);
+            let message = self.hold(held.message, held.delay, &held.holders)?;
+            Some((message, held.delay))
+        });
+        released.collect()
+    }
+
+    /// When a message arrives, given when it would if it could overtake.
+    pub(crate) fn arrival(&mut self, message: &Message, drawn: Key) -> Key {
+        if self.links.is_ordered {
+            self.links.keep_order(message.link(), drawn)
+        } else {
+            drawn
+        }
+    }
+
+    /// Keeps a message under a number, by which a queue or backlog can name it.
+    #[inline(always)]
+    pub(crate) fn park(&mut self, message: Box<Message>) -> u32 {
+        let (slot, place) = self.parked.acquire();
+        put(Cell::from_mut(place), Some(message));
+        slot
+    }
+
+    pub(crate) fn unpark(&mut self, slot: u32) -> Box<Message> {
+        let message = self.parked.release(slot).take();
+        message.expect("each parked message is taken once")
+    }
+
+    /// Counts a message as delivered, and as the cause of what runs next.
+    #[inline(always)]
+    pub(crate) fn accept(&mut self, message: &Message, end: End, now: u64, trace: &mut Recorder) {
+        let Envelope { from, to, pair, .. } = message.envelope;
+        self.tally.delivered += 1;
+        self.links.link(pair, from, to).counters.delivered += 1;
+        trace.digest.event(now, Tag::Arrive, [message.word]);
+        if message.event.id().is_some() {
+            trace.end(message.event, end);
+        }
+        trace.cause = message.event;
+    }
+
+    pub(crate) fn lose(
+        &mut self,
+        message: &Message,
+        reason: DropReason,
+        now: u64,
+        trace: &mut Recorder,
+    ) {
+        self.tally.dropped[reason as usize] += 1;
+        trace
+            .digest
+            .event(now, Tag::Drop, [message.word, reason as u64]);
+        trace.end(message.event, End::Dropped(now, reason));
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        let tally = Tally {
+            in_flight: (self.parked.in_use() + self.held.len()) as u64,
+            ..self.tally
+        };
+        assert_eq!(
+            tally.sent + tally.duplicated,
+            tally.delivered + tally.dropped.iter().sum::<u64>() + tally.in_flight,
+            "a message is unaccounted for"
+        );
+        tally
+    }
+}

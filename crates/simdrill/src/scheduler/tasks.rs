@@ -1,0 +1,173 @@
+//! Tasks are added, made ready, handed out to be polled, and removed.
+
+use std::rc::Weak;
+use std::task::{Context, Waker};
+
+use super::agenda::Scheduler;
+use super::records::{Current, Event, TaskInfo, TaskKind, Waiting};
+use crate::kernel::executor::{Body, TaskId, Waiter};
+use crate::trace::recorder::Cause;
+
+impl<Reply: Default> Scheduler<Reply> {
+    #[inline(always)]
+    pub(crate) fn add_task(
+        &mut self,
+        node: u32,
+        kind: TaskKind,
+        body: Body,
+        cause: Cause,
+    ) -> TaskId {
+        let lane = &mut self.lanes[node as usize];
+        lane.events += 1;
+        let (id, task) = self.pending.tasks.insert(body);
+        *task = TaskInfo {
+            node,
+            kind,
+            serial: lane.events,
+            queued: 0,
+            waiting: Waiting::Unknown,
+            cause,
+        };
+        if let TaskKind::Boot = kind {
+            assert!(lane.unpolled_boot.is_none(), "a node boots while booting");
+            lane.unpolled_boot = Some(id);
+        }
+        id
+    }
+
+    /// Makes a task ready to run at this instant.
+    pub(crate) fn schedule(&mut self, id: TaskId, cause: Cause) {
+        let task = self.pending.tasks.info(id).filter(|task| task.queued == 0);
+        let Some(node) = task.map(|task| task.node) else {
+            return;
+        };
+        let key = self.next_key(node, self.now());
+        self.queue.push(key, Event::Task(id.slot()));
+        if let Some(task) = self.pending.tasks.info(id) {
+            (task.queued, task.cause) = (key.order, cause.or(task.cause));
+        }
+    }
+
+    /// Whether the running event is the only one of its instant.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.queue.is_alone()
+    }
+
+    /// Counts the event of a task that runs at once, since the queue would hand it straight back.
+    pub(crate) fn skip_queue(&mut self, node: u32) {
+        self.lanes[node as usize].events += 1;
+    }
+
+    pub(crate) fn kind_of(&mut self, id: TaskId) -> TaskKind {
+        self.pending.tasks.info(id).expect("the task is live").kind
+    }
+
+    pub(crate) fn any_woken(&self) -> bool {
+        self.pending.tasks.any_woken()
+    }
+
+    /// Queues the tasks that were woken through a `Waker`. `scratch` is empty before and after.
+    pub(crate) fn schedule_woken(&mut self, scratch: &mut Vec<TaskId>, cause: Cause) {
+        self.pending.tasks.take_woken(scratch);
+        scratch.drain(..).for_each(|id| self.schedule(id, cause));
+    }
+
+    /// The task in a slot, and its node.
+    pub(crate) fn task_at(&self, slot: u32) -> Option<(TaskId, u32)> {
+        let (id, task) = self.pending.tasks.at(slot)?;
+        Some((id, task.node))
+    }
+
+    /// Makes a task the running one, if it is live and belongs to `node`. With no `cause` of its
+    /// own, the step takes the task's last.
+    #[inline(always)]
+    pub(crate) fn check_out(
+        &mut self,
+        node: u32,
+        id: TaskId,
+        cause: &mut Cause,
+    ) -> Option<(Body, Waker)> {
+        let (body, waker, task) = self.pending.tasks.check_out(id, |task| task.node == node)?;
+        *cause = cause.or(task.cause);
+        (task.queued, task.waiting, task.cause) = (0, Waiting::Unknown, *cause);
+        self.current = Current {
+            node: Some(node),
+            task: Some(id),
+            waker: waker.data().addr(),
+            calls: 0,
+        };
+        if let TaskKind::Boot = task.kind {
+            self.lanes[node as usize].unpolled_boot = None;
+        }
+        Some((body, waker))
+    }
+
+    /// Puts a polled task back. If it was removed meanwhile, its body is handed back to be dropped.
+    #[inline(always)]
+    pub(crate) fn check_in(&mut self, id: TaskId, body: Body, waker: Waker) -> Option<Body> {
+        self.pending.tasks.check_in(id, body, waker)
+    }
+
+    /// Frees a task that has ended, and says whether it was a live node's boot function.
+    #[inline(always)]
+    pub(crate) fn finish(&mut self, id: TaskId, waker: Waker) -> bool {
+        let task = self.pending.tasks.finish(id, waker);
+        task.is_some_and(|task| matches!(task.kind, TaskKind::Boot))
+    }
+
+    pub(crate) fn remove_task(&mut self, id: TaskId) -> Option<Body> {
+        self.pending.tasks.remove(id)
+    }
+
+    /// Removes the tasks of one node, or of all. They are returned oldest first, to be dropped.
+    pub(crate) fn remove_tasks(&mut self, node: Option<u32>) -> impl Iterator<Item = Body> {
+        if let Some(node) = node {
+            self.lanes[node as usize].unpolled_boot = None;
+        }
+        let mut doomed: Vec<_> = (self.pending.tasks.iter())
+            .filter(|(_, task)| node.is_none_or(|node| task.node == node))
+            .map(|(id, task)| (task.node, task.serial, id))
+            .collect();
+        doomed.sort_unstable_by_key(|&(node, serial, _)| (node, serial));
+        doomed
+            .into_iter()
+            .filter_map(|(.., id)| self.remove_task(id))
+    }
+
+    /// The node whose code is running, or ran last in this stretch of the loop.
+    pub(crate) fn running_node(&self) -> Option<u32> {
+        self.current.node
+    }
+
+    /// For a node's code that runs outside its tasks: handlers being made, and destructors.
+    pub(crate) fn enter_node(&mut self, node: u32) {
+        self.current.node = Some(node);
+    }
+
+    pub(crate) fn leave(&mut self) {
+        self.current = Current::default();
+    }
+
+    pub(crate) fn note_waiting(&mut self, waiting: Waiting) {
+        if let Some(task) = self.current.task.and_then(|id| self.pending.tasks.info(id)) {
+            task.waiting = waiting;
+        }
+    }
+
+    /// Whom to wake for `context`: the running task by name, unless a combinator lent its own waker.
+    pub(crate) fn waiter(&self, context: &Context<'_>) -> Waiter {
+        match self.current.task {
+            Some(task) if context.waker().data().addr() == self.current.waker => Waiter::Task(task),
+            _ => Waiter::Waker(context.waker().clone()),
+        }
+    }
+
+    pub(crate) fn add_probe(&mut self, probe: Weak<dyn Fn()>) {
+        self.probes.retain(|probe| probe.strong_count() > 0);
+        self.probes.push(probe);
+    }
+
+    pub(crate) fn probes(&self) -> &[Weak<dyn Fn()>] {
+        &self.probes
+    }
+}

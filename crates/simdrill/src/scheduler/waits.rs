@@ -1,0 +1,130 @@
+//! A wait for a deadline, which a reply may end early. Sleeps and calls are both built on it.
+
+use std::task::{Context, Poll};
+
+use super::agenda::Scheduler;
+use super::records::{Awaited, Event, Waiting};
+use crate::kernel::executor::Waiter;
+use crate::trace::digest::Tag;
+use crate::trace::event::What;
+use crate::trace::recorder::{Cause, Recorder};
+
+impl<Reply: Default> Scheduler<Reply> {
+    /// The node's monotonic clock.
+    pub(crate) fn local_now(&self, node: u32) -> u64 {
+        self.lanes[node as usize].clock.read(self.now())
+    }
+
+    /// Starts a wait. `deadline` turns the node's own time into the time at which it ends.
+    #[inline]
+    pub(crate) fn add_wait(
+        &mut self,
+        node: u32,
+        deadline: impl FnOnce(u64) -> u64,
+        call: Option<Awaited>,
+    ) -> u32 {
+        let (deadline, at) = self.lanes[node as usize]
+            .clock
+            .schedule(self.now(), deadline);
+        let key = self.next_key(node, at);
+        let (slot, wait) = self.pending.waits.acquire();
+        (wait.node, wait.is_pending, wait.key) = (node, true, key);
+        (wait.deadline, wait.call) = (deadline, call);
+        match call {
+            Some(_) => self.queue.push_deadline(key, Event::Wait(slot)),
+            None => self.queue.push(key, Event::Wait(slot)),
+        }
+        slot
+    }
+
+    /// Names the request that a call's missed deadline would follow from.
+    pub(crate) fn set_wait_cause(&mut self, slot: u32, request: Cause) {
+        self.pending.waits[slot].cause = request;
+    }
+
+    pub(crate) fn node_of_wait(&self, slot: u32) -> u32 {
+        self.pending.waits[slot].node
+    }
+
+    /// Gives the reply once the wait is over, and frees its slot.
+    #[inline(always)]
+    pub(crate) fn poll_wait(&mut self, slot: u32, context: &Context<'_>) -> Poll<Reply> {
+        if !self.pending.waits[slot].is_pending {
+            return Poll::Ready(std::mem::take(&mut self.pending.waits.release(slot).reply));
+        }
+        let waiter = self.waiter(context);
+        if let Waiter::Waker(_) = waiter {
+            self.note_waiting(Waiting::Wait(slot));
+        }
+        self.pending.waits[slot].waiter = waiter;
+        Poll::Pending
+    }
+
+    /// Gives up a wait. Its waiter is handed back, since dropping a waker may run users' code.
+    pub(crate) fn cancel_wait(&mut self, slot: u32) -> Waiter {
+        let wait = std::mem::take(self.pending.waits.release(slot));
+        if wait.is_pending {
+            self.cancel_entry();
+        }
+        wait.waiter
+    }
+
+    /// Ends a wait at its deadline.
+    #[inline(always)]
+    pub(crate) fn elapse(&mut self, slot: u32, trace: &mut Recorder) -> Waiter {
+        let (wait, now) = (&mut self.pending.waits[slot], self.queue.now());
+        let hash = self.lanes[wait.node as usize].hash;
+        trace.digest.event(now, Tag::Timer, [hash]);
+        if let Some(call) = wait.call {
+            trace.cause = wait.cause;
+            trace.cause = trace.record(now, Some(wait.node), || What::NoReply {
+                call: call.number,
+                method: call.method.name.to_owned(),
+                peer: call.peer,
+            });
+        }
+        wait.is_pending = false;
+        std::mem::take(&mut wait.waiter)
+    }
+
+    /// Whether a reply that reached `node` at `arrival` is still awaited. At the deadline it is late.
+    pub(crate) fn awaits_reply(&self, slot: u32, node: u32, call: u64, arrival: u64) -> bool {
+        let wait = &self.pending.waits[slot];
+        wait.is_pending
+            && wait.node == node
+            && wait.call.is_some_and(|awaited| awaited.number == call)
+            && arrival < wait.key.at
+    }
+
+    /// Ends a wait early.
+    #[inline(always)]
+    pub(crate) fn answer(&mut self, slot: u32, reply: Reply) -> Waiter {
+        let wait = &mut self.pending.waits[slot];
+        assert!(wait.is_pending, "a call is answered twice");
+        wait.is_pending = false;
+        // A pending wait has no reply. Saying so spares the hot path a destructor.
+        std::mem::forget(std::mem::replace(&mut wait.reply, reply));
+        let waiter = std::mem::take(&mut wait.waiter);
+        self.cancel_entry();
+        waiter
+    }
+
+    /// Sets the speed of a node's clock, and moves its timers to match.
+    pub(crate) fn set_drift(&mut self, node: u32, drift_ppm: i64) {
+        let now = self.now();
+        let clock = self.lanes[node as usize].clock.drifting(now, drift_ppm);
+        self.lanes[node as usize].clock = clock;
+        let mut moved: Vec<_> = (self.pending.waits.iter())
+            .filter(|(_, wait)| wait.node == node && wait.is_pending && wait.key.at > now)
+            .map(|(slot, wait)| (wait.key, slot, wait.deadline))
+            .collect();
+        // By key, because slot numbers depend on what other nodes did.
+        moved.sort_unstable();
+        for (_, slot, deadline) in moved {
+            let key = self.next_key(node, clock.reaches(deadline, now));
+            self.pending.waits[slot].key = key;
+            self.queue.push(key, Event::Wait(slot));
+            self.cancel_entry();
+        }
+    }
+}

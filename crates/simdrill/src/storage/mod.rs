@@ -1,0 +1,10 @@
+//! Each node's disk: its files, what an operation does to them, and what a crash leaves.
+//!
+//! It is told which faults are on, and says how long an operation takes, but does not keep time.
+
+mod disks;
+mod operation;
+mod store;
+
+pub(crate) use disks::{Answer, Attempt, Disks};
+pub(crate) use operation::{Operation, Place};

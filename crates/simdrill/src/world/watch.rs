@@ -1,0 +1,165 @@
+//! Values that nodes expose, and the invariants that read them after every step.
+
+use std::any::{Any, TypeId, type_name};
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::kernel::time::Stamp;
+
+/// What the living nodes have exposed, as an invariant sees it.
+pub struct Exposed<'a> {
+    watch: &'a Watch,
+    values: &'a [Value],
+    now: u64,
+    /// The values of the node that has just run.
+    last_ran: &'a [Value],
+}
+
+pub(crate) type Check = Box<dyn FnMut(&Exposed<'_>) -> Result<(), String>>;
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    is_on: Cell<bool>,
+    invariants: RefCell<Vec<(String, Check)>>,
+    /// Sorted by node name.
+    values: RefCell<Vec<Value>>,
+    types_exposed: RefCell<Vec<TypeId>>,
+    /// The types that an invariant looked for and did not find.
+    types_missed: RefCell<Vec<(TypeId, &'static str)>>,
+}
+
+struct Value {
+    node: u32,
+    name: Rc<str>,
+    kind: TypeId,
+    value: Box<dyn Any>,
+}
+
+impl<'a> Exposed<'a> {
+    /// Each node's value of type `T`, with the node's name, in order of name.
+    pub fn all<T: 'static>(&self) -> impl Iterator<Item = (&'a str, &'a T)> + Clone + use<'a, T> {
+        let kind = TypeId::of::<T>();
+        self.note_if_missing::<T>();
+        let values = self.values.iter().filter(move |value| value.kind == kind);
+        values.filter_map(|value| Some((&*value.name, value.value.downcast_ref()?)))
+    }
+
+    /// The value of the node that has just run, so that a costly check can skip the others.
+    pub fn last_ran<T: 'static>(&self) -> Option<(&'a str, &'a T)> {
+        let kind = TypeId::of::<T>();
+        let Some(own) = self.last_ran.iter().find(|own| own.kind == kind) else {
+            self.note_if_missing::<T>();
+            return None;
+        };
+        Some((&own.name, own.value.downcast_ref()?))
+    }
+
+    /// True virtual time.
+    pub fn now(&self) -> Duration {
+        Duration::from_nanos(self.now)
+    }
+
+    fn note_if_missing<T: 'static>(&self) {
+        let kind = TypeId::of::<T>();
+        if !self.values.iter().any(|value| value.kind == kind) {
+            let mut missed = self.watch.types_missed.borrow_mut();
+            if missed.iter().all(|(other, _)| *other != kind) {
+                missed.push((kind, type_name::<T>()));
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Exposed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exposed").finish_non_exhaustive()
+    }
+}
+
+impl Watch {
+    /// Replaces a node's value of this type.
+    pub(crate) fn expose<T: 'static>(&self, node: u32, name: &Rc<str>, value: T) {
+        let (mut values, kind) = (self.values.borrow_mut(), TypeId::of::<T>());
+        let own = values
+            .iter_mut()
+            .find(|own| own.node == node && own.kind == kind);
+        if let Some(old) = own.and_then(|own| own.value.downcast_mut::<T>()) {
+            let old = std::mem::replace(old, value);
+            drop(values);
+            return drop(old);
+        }
+        let position = values.partition_point(|other| other.name <= *name);
+        let (name, value) = (name.clone(), Box::new(value));
+        values.insert(
+            position,
+            Value {
+                node,
+                name,
+                kind,
+                value,
+            },
+        );
+        let mut types = self.types_exposed.borrow_mut();
+        if !types.contains(&kind) {
+            types.push(kind);
+        }
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.is_on.get()
+    }
+
+    /// The error is the name of the first broken invariant, and what to say of it.
+    pub(super) fn check(&self, now: u64, last_ran: Option<u32>) -> Result<(), (String, String)> {
+        let values = self.values.borrow();
+        let ran = |value: &&Value| Some(value.node) == last_ran;
+        let first = values.iter().take_while(|value| !ran(value)).count();
+        let last_ran = &values[first..][..values[first..].iter().take_while(ran).count()];
+        let exposed = Exposed {
+            watch: self,
+            values: &values,
+            now,
+            last_ran,
+        };
+        for (name, check) in self.invariants.borrow_mut().iter_mut() {
+            if let Err(why) = check(&exposed) {
+                let message = format!("invariant {name:?} broken at {}: {why}", Stamp(now));
+                return Err((name.clone(), message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add(&self, name: &str, check: Check) {
+        self.invariants.borrow_mut().push((name.to_owned(), check));
+        self.is_on.set(true);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.invariants.borrow().len()
+    }
+
+    /// An invariant that reads a type that nobody exposed has checked nothing.
+    pub(crate) fn unexposed_types(&self) -> Vec<String> {
+        let (exposed, missed) = (self.types_exposed.borrow(), self.types_missed.borrow());
+        let unexposed = missed.iter().filter(|(kind, _)| !exposed.contains(kind));
+        unexposed
+            .map(|(_, name)| format!("an invariant reads `{name}`, which no node ever exposed"))
+            .collect()
+    }
+
+    pub(super) fn clear_node(&self, node: u32) {
+        let cleared: Vec<_> = self
+            .values
+            .borrow_mut()
+            .extract_if(.., |value| value.node == node)
+            .collect();
+        drop(cleared);
+    }
+
+    pub(super) fn clear(&self) {
+        drop((self.values.take(), self.invariants.take()));
+    }
+}
