@@ -304,6 +304,18 @@ impl Connection {
         self.timer = awaits_answer.then(|| self.timer.unwrap_or(fresh));
     }
 
+    /// The offset up to which the peer has all that was written, or never will.
+    pub(crate) fn delivered(&self) -> u64 {
+        let oldest = self.sender.unacknowledged.front();
+        oldest
+            .filter(|_| self.is_open())
+            .map_or(self.written(), |chunk| chunk.offset)
+    }
+
+    pub(crate) fn written(&self) -> u64 {
+        self.sender.written
+    }
+
     pub(crate) fn deadline(&self) -> Option<Duration> {
         self.timer.map(|timer| timer.due)
     }

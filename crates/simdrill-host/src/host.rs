@@ -13,7 +13,7 @@ use crate::error::{Discard, Error, Result};
 use crate::packet::{Datagram, Outbox, Packet, Payload, Segment};
 use crate::ports::Ports;
 use crate::socket::{Event, Protocol, Readiness, Socket};
-use crate::tcp::Connections;
+use crate::tcp::{Connections, Written};
 
 const UNBOUND: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
 const DATAGRAM_BYTES_MAX: usize = 65_507;
@@ -312,6 +312,16 @@ impl Host {
     /// The oldest event. Any call may cause some, and they pile up until they are taken.
     pub fn poll_event(&mut self) -> Option<Event> {
         self.events.pop_front()
+    }
+
+    /// Marks all that has been written so far.
+    pub fn written(&self) -> Written {
+        self.connections.written()
+    }
+
+    /// Whether it is still trying to deliver any of that.
+    pub fn owes(&self, written: &Written) -> bool {
+        self.connections.owes(written)
     }
 
     /// Whether the address is loopback or this host's own.

@@ -2,6 +2,7 @@
 //!
 //! Packets for the node itself never reach the network, so they take no time and meet no fault.
 
+use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::rc::Rc;
@@ -20,7 +21,7 @@ pub struct Interface {
     names: Rc<Names>,
     segments: Inbox<Segment>,
     datagrams: Inbox<Datagram>,
-    looped: Vec<(IpAddr, Packet)>,
+    looped: VecDeque<(IpAddr, Packet)>,
 }
 
 impl Interface {
@@ -31,7 +32,7 @@ impl Interface {
             names: names.clone(),
             segments: node.inbox(),
             datagrams: node.inbox(),
-            looped: Vec::new(),
+            looped: VecDeque::new(),
         };
         let host = Host::new(interface.address_of(node.name()), node.incarnation());
         (interface, host)
@@ -39,7 +40,7 @@ impl Interface {
 
     /// Hands the host all that has arrived. `context` is woken when more does.
     pub fn receive(&mut self, host: &mut Host, now: Duration, context: &mut Context<'_>) {
-        for (sender, packet) in std::mem::take(&mut self.looped) {
+        while let Some((sender, packet)) = self.looped.pop_front() {
             self.hand_over(host, now, sender, packet);
         }
         while let Poll::Ready((sender, segment)) = poll_inbox(&mut self.segments, context) {
@@ -64,7 +65,7 @@ impl Interface {
         let mut unknown = None;
         while let Some((to, packet)) = host.poll_transmit(now) {
             if host.is_local(to) {
-                self.looped.push((to, packet));
+                self.looped.push_back((to, packet));
                 continue;
             }
             match (self.names.name(to), packet.0) {
@@ -77,6 +78,11 @@ impl Interface {
             context.waker().wake_by_ref();
         }
         unknown
+    }
+
+    /// Whether packets that the host has sent itself wait for the next `receive`.
+    pub fn has_looped(&self) -> bool {
+        !self.looped.is_empty()
     }
 
     fn hand_over(&self, host: &mut Host, now: Duration, sender: IpAddr, packet: Packet) {

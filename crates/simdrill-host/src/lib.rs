@@ -21,3 +21,4 @@ pub use interface::Interface;
 pub use names::Names;
 pub use packet::Packet;
 pub use socket::{Event, Protocol, Readiness, Socket};
+pub use tcp::Written;

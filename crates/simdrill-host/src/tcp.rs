@@ -10,6 +10,10 @@ use crate::socket::{Event, Socket};
 
 const KEPT: &str = "a connection is kept until it is released";
 
+/// How much had been written to each of a host's streams at some moment.
+#[derive(Debug)]
+pub struct Written(Vec<(u64, u64)>);
+
 pub(crate) struct Connections {
     by_number: BTreeMap<u64, Connection>,
     /// The connections that peers opened, by the peer's number, so that a repeated `Syn` opens none.
@@ -42,6 +46,20 @@ impl Connections {
 
     pub(crate) fn get(&self, number: u64) -> &Connection {
         self.by_number.get(&number).expect(KEPT)
+    }
+
+    pub(crate) fn written(&self) -> Written {
+        let all = self.by_number.iter();
+        Written(
+            all.map(|(&number, connection)| (number, connection.written()))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn owes(&self, written: &Written) -> bool {
+        written.0.iter().any(|(number, offset)| {
+            (self.by_number.get(number)).is_some_and(|connection| connection.delivered() < *offset)
+        })
     }
 
     /// Changes a connection, which will then be asked what it has to send.

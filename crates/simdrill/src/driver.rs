@@ -25,6 +25,12 @@ pub trait NodeDriver: 'static {
     /// Whether work has arrived without waking the context, as through a channel that two nodes
     /// share. It is asked before every event, and must not call the simulator.
     fn is_runnable(&self) -> bool;
+
+    /// Whether its client has returned, but has left work that must be done before the run is
+    /// judged, such as bytes to send again. It must not call the simulator, and must soon be false.
+    fn has_loose_ends(&self) -> bool {
+        false
+    }
 }
 
 /// Runs `driver` on `node` until the node crashes or the simulation ends.

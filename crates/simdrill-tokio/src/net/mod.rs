@@ -20,5 +20,5 @@ pub use udp::UdpSocket;
 
 /// The halves of a [`TcpStream`].
 pub mod tcp {
-    pub use super::stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
+    pub use crate::net::stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
 }

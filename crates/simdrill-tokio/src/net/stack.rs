@@ -17,8 +17,9 @@ struct Shared {
     host: Host,
     /// The readers and the writers of each socket. There may be several, as sockets can be shared.
     waiters: Vec<Vec<Waker>>,
-    /// Set between turns, for a socket that is used from outside its runtime.
-    driver: Option<Waker>,
+    /// Between turns, a socket that is used from outside its runtime wakes the driver.
+    driver: Waker,
+    is_between_turns: bool,
 }
 
 /// An open socket, which closes when it is dropped.
@@ -39,7 +40,8 @@ impl Stack {
         Self(Arc::new(Mutex::new(Shared {
             host,
             waiters: Vec::new(),
-            driver: None,
+            driver: Waker::noop().clone(),
+            is_between_turns: false,
         })))
     }
 
@@ -50,7 +52,8 @@ impl Stack {
     /// The driver's access. It leaves `driver` to be woken when a handle is next used.
     pub(crate) fn drive<T>(&self, driver: Option<&Waker>, body: impl FnOnce(&mut Host) -> T) -> T {
         let mut shared = self.lock();
-        shared.driver = driver.cloned();
+        shared.is_between_turns = driver.is_some();
+        driver.inspect(|driver| shared.driver.clone_from(driver));
         shared.with(body)
     }
 
@@ -121,8 +124,8 @@ impl Handle {
     /// Also makes sure that a turn follows, to send what the caller leaves in the host.
     fn lock(&self) -> MutexGuard<'_, Shared> {
         let mut shared = self.stack.lock();
-        if let Some(driver) = shared.driver.take() {
-            driver.wake();
+        if std::mem::take(&mut shared.is_between_turns) {
+            shared.driver.wake_by_ref();
         }
         shared
     }

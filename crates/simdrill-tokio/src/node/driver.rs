@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use simdrill::driver::{self, NodeDriver};
 use simdrill::{Control, Node};
-use simdrill_host::{Interface, Names};
+use simdrill_host::{Interface, Names, Written};
+use tokio::task::AbortHandle;
 
 use super::outside::Loan;
 use super::panics;
@@ -18,8 +19,16 @@ use crate::net::address::fail_unknown;
 use crate::net::stack::Stack;
 use crate::thread::clocks;
 
+/// How long a client that has returned goes on sending what it wrote: six more tries.
+const LINGER: Duration = Duration::from_secs(10);
+
 /// Starts a runtime with `main` in it, and returns when `main` does. The runtime lives on.
-pub(super) async fn boot(node: &Node, control: &Control, main: impl Future<Output = ()> + 'static) {
+pub(super) async fn boot(
+    node: &Node,
+    control: &Control,
+    is_client: bool,
+    main: impl Future<Output = ()> + 'static,
+) {
     let runtime = Runtime::new(node, control);
     let main = runtime.spawn(main);
     let (interface, host) = Interface::new(node, &Names::of(control));
@@ -33,6 +42,9 @@ pub(super) async fn boot(node: &Node, control: &Control, main: impl Future<Outpu
         runtime: Some(runtime),
         deadline: None,
         has_started: false,
+        client: is_client.then(|| main.abort_handle()),
+        parting: None,
+        has_loose_ends: false,
     };
     driver::drive(node, driver);
     if main.await.is_err() {
@@ -52,6 +64,11 @@ struct Driver {
     /// The runtime's next timer.
     deadline: Option<Duration>,
     has_started: bool,
+    /// A client's main function, until it returns.
+    client: Option<AbortHandle>,
+    /// What the client had written by then, and when it gives up on that.
+    parting: Option<(Written, Duration)>,
+    has_loose_ends: bool,
 }
 
 impl Driver {
@@ -84,6 +101,13 @@ impl NodeDriver for Driver {
             if let Some(unknown) = self.interface.transmit(host, now, context) {
                 fail_unknown(&unknown.to_string());
             }
+            if self.client.take_if(|main| main.is_finished()).is_some() {
+                self.parting = Some((host.written(), now + LINGER));
+            }
+            self.has_loose_ends = self.parting.as_ref().is_some_and(|(written, end)| {
+                let is_resting = self.runtime.as_ref().is_some_and(Runtime::is_resting);
+                now < *end && (is_resting || self.interface.has_looped() || host.owes(written))
+            });
             host.poll_timeout()
         });
         self.deadline.into_iter().chain(retransmission).min()
@@ -91,6 +115,10 @@ impl NodeDriver for Driver {
 
     fn is_runnable(&self) -> bool {
         self.loan.was_used.get() || self.runtime.as_ref().is_some_and(Runtime::is_runnable)
+    }
+
+    fn has_loose_ends(&self) -> bool {
+        self.has_loose_ends || self.parting.is_some() && self.is_runnable()
     }
 }
 

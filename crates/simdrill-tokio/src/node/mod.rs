@@ -33,7 +33,7 @@ impl TokioNodes for Sim {
         let main = std::rc::Rc::new(main);
         self.node(name, async move |node| {
             let (main, handle) = (main.clone(), node.clone());
-            driver::boot(&node, &control, async move { main(handle).await }).await;
+            driver::boot(&node, &control, false, async move { main(handle).await }).await;
         });
     }
 
@@ -41,7 +41,7 @@ impl TokioNodes for Sim {
         let control = add_host(self, name);
         self.client(name, async move |node| {
             let handle = node.clone();
-            driver::boot(&node, &control, async move { main(handle).await }).await;
+            driver::boot(&node, &control, true, async move { main(handle).await }).await;
         });
     }
 }

@@ -3,6 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ptr;
 
 use simdrill::Rng;
 use simdrill::driver::Actor;
@@ -40,8 +41,12 @@ pub(super) fn begin(root: Rng, caches: Caches) {
 pub(super) fn switch(actor: Actor) {
     if let Some(accounts) = ACCOUNTS.get() {
         let next = accounts.of(actor);
-        for account in CURRENT.replace(Some(next)).into_iter().chain([next]) {
-            accounts.caches.exchange(&mut account.cached.borrow_mut());
+        if let Some(previous) = CURRENT
+            .replace(Some(next))
+            .filter(|&previous| !ptr::eq(previous, next))
+        {
+            accounts.caches.exchange(&mut next.cached.borrow_mut());
+            next.cached.swap(&previous.cached);
         }
     }
 }

@@ -162,10 +162,13 @@ fn switch(next: Actor) -> Actor {
     thread_local! {
         static CURRENT: Cell<Actor> = const { Cell::new(Actor::Test) };
     }
-    #[cfg(sealed)]
-    entropy::switch(next);
-    outside::switch(next);
-    CURRENT.replace(next)
+    let previous = CURRENT.replace(next);
+    if previous != next {
+        #[cfg(sealed)]
+        entropy::switch(next);
+        outside::switch(next);
+    }
+    previous
 }
 
 fn warn_unsealed() {

@@ -34,12 +34,18 @@ pub(crate) fn hold(now: Duration, wall: SystemTime) -> Hold {
 }
 
 pub(crate) fn read() -> Reading {
-    if !IS_HELD.get()
-        && let Some((now, wall)) = guard::control().and_then(simdrill::driver::clocks)
-    {
-        set(now, wall);
+    if !IS_HELD.get() {
+        ask();
     }
     LATEST.get()
+}
+
+/// tokio reads the clock a dozen times in each turn, when it is held.
+#[cold]
+fn ask() {
+    if let Some((now, wall)) = guard::control().and_then(simdrill::driver::clocks) {
+        set(now, wall);
+    }
 }
 
 fn set(now: Duration, wall: SystemTime) {

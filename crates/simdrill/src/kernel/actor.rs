@@ -31,10 +31,17 @@ thread_local! {
     static FOLLOWER: Cell<Option<fn(Actor) -> Actor>> = const { Cell::new(None) };
 }
 
-/// Calls `switch` whenever this thread passes to another actor. It returns the previous one, which
+/// Calls `switch` whenever this thread may pass to another actor. It returns the previous one, which
 /// is [`Actor::Test`] at first, and must not call the simulator.
 pub fn follow_actors(switch: fn(Actor) -> Actor) {
     FOLLOWER.set(Some(switch));
+}
+
+/// For the main loop, where the next step often has the same actor. Whatever runs users' code there
+/// names its actor first.
+#[inline]
+pub(crate) fn pass_to(actor: impl FnOnce() -> Actor) {
+    FOLLOWER.get().map(|switch| switch(actor()));
 }
 
 #[inline]

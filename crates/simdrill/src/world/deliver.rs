@@ -2,7 +2,7 @@
 
 use super::poll::wake;
 use super::state::{Borrow, State, World};
-use crate::kernel::actor::{Actor, act_as};
+use crate::kernel::actor::{Actor, pass_to};
 use crate::kernel::executor::{TaskId, Waiter};
 use crate::kernel::queue::Key;
 use crate::kernel::request::Class;
@@ -48,10 +48,10 @@ impl World {
             return None;
         };
         state.accept(&message, End::Delivered);
-        let actor = act_as(|| state.actor(to, Actor::Node));
+        pass_to(|| state.actor(to, Actor::Node));
         drop(state);
         let served = handler(message);
-        drop((handler, actor));
+        drop(handler);
         let mut state = self.state.borrow_mut();
         match served {
             // Polled at once, so that handlers start in the order of arrival.

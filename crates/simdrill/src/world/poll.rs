@@ -3,7 +3,7 @@
 use std::task::Context;
 
 use super::state::{Borrow, State, World};
-use crate::kernel::actor::{Actor, act_as};
+use crate::kernel::actor::{Actor, pass_to};
 use crate::kernel::executor::{TaskId, Waiter};
 use crate::scheduler::TaskKind;
 use crate::trace::digest::Tag;
@@ -19,7 +19,7 @@ impl World {
         else {
             return wake(borrow, Waiter::Task(id));
         };
-        let actor = act_as(|| match state.scheduler.kind_of(id) {
+        pass_to(|| match state.scheduler.kind_of(id) {
             TaskKind::Boot | TaskKind::Driver => state.actor(node, Actor::Node),
             _ => state.actor(node, Actor::Task),
         });
@@ -35,7 +35,6 @@ impl World {
                 state.end_boot(node);
             }
         }
-        drop(actor);
         if self.watch.is_on() {
             self.check_invariants(Some(node));
         }
@@ -47,6 +46,7 @@ impl World {
         if !self.state.borrow().remains.is_empty() {
             return;
         }
+        pass_to(|| Actor::Check);
         let now = self.state.borrow().now();
         if let Err((name, message)) = self.watch.check(now, last_ran) {
             self.state

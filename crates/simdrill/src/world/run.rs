@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::ambient;
 use super::deliver::task_or_wake;
 use super::state::{Borrow, Phase, State, World};
-use crate::kernel::actor::{Actor, act_as};
+use crate::kernel::actor::{Actor, act_as, pass_to};
 use crate::kernel::executor::TaskId;
 use crate::kernel::queue::{Entry, Key};
 use crate::kernel::time::NEVER;
@@ -84,6 +84,7 @@ impl World {
                 Goal::ClientsDone if state.nodes.clients_running() == 0 => return Stop::Done,
                 Goal::Condition(is_met) => {
                     drop(state);
+                    pass_to(|| Actor::Check);
                     if is_met() {
                         return Stop::Done;
                     }
