@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 
 use crate::fixture::{Sandbox, repository};
 
-/// Sentences for people may get better, and paths and the time of day are not results.
-const UNPINNED_KEYS: [&str; 7] = [
+/// Sentences for people may get better, and paths, the model's number and the time of day are not
+/// results.
+const UNPINNED_KEYS: [&str; 8] = [
     "message",
+    "model",
     "note",
     "record",
     "refusals",
@@ -113,7 +115,9 @@ fn try_case(sandbox: &Sandbox, expected: &Path, name: &str, command: &str) -> Re
             return Err(format!("the timeline is no longer that of {file}"));
         }
     }
-    first_change(&serde_json::from_str(&result?).unwrap(), &found, "").map_or(Ok(()), Err)
+    let mut stored = serde_json::from_str(&result?).unwrap();
+    remove_unpinned(&mut stored);
+    first_change(&stored, &found, "").map_or(Ok(()), Err)
 }
 
 /// A stored result. A new case's is written, once; nothing here ever writes over one.

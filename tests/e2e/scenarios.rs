@@ -40,7 +40,7 @@ fn a_seed_gives_the_digest_that_it_always_has() {
             let run = Sandbox::new()
                 .run(&["run", &bundled(name), "--seed", seed, "--json"])
                 .json();
-            assert_eq!((&run["seed"], &run["model"]), (&json!(seed), &json!(1)));
+            assert_eq!((&run["seed"], &run["model"]), (&json!(seed), &json!(2)));
             digests += &format!("{} {name} {seed}\n", run["digest"].as_str().unwrap());
         }
     }

@@ -181,7 +181,7 @@ fn missing_overlapping_and_mismatched_shards_are_refused() {
     refused("other", "the scenario is");
     shard(sandbox.write("s.toml", "oops"), "0..20", "2/2", "other");
     refused("other", "this shard did not run");
-    refused(edited("model", json!(2)), "model version");
+    refused(edited("model", json!(1)), "model version");
     refused(edited("version", json!(2)), "newer");
     refused(edited("passed", json!(99)), "do not add up");
     refused(

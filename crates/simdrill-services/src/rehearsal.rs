@@ -61,12 +61,12 @@ impl System {
         let feed = Rc::new(RefCell::new(Feed::new(machine)));
         let cluster = self.install(&mut sim, &drill, feed.clone());
         let driven = drive(&mut sim, &cluster, &drill, &mut on_entries);
-        let judged = sim.finish();
-        driven?;
         let mut record = feed.borrow().machine.record().clone();
+        let judged = sim.finish().map_err(|failure| (failure.kind(), failure));
+        driven?;
         let digest = match judged {
             Ok(report) => report.digest(),
-            Err(failure) if failure.kind() == FailureKind::Inconclusive => {
+            Err((FailureKind::Inconclusive, failure)) => {
                 // A drill that ended early had no time for its later faults.
                 if record.status == Status::Completed {
                     record
@@ -75,7 +75,7 @@ impl System {
                 }
                 failure.digest()
             }
-            Err(failure) => return Err(failure.into()),
+            Err((_, failure)) => return Err(failure.into()),
         };
         record.digest = Some(digest.to_string());
         record.model = Some(simdrill::MODEL_VERSION);
@@ -109,7 +109,9 @@ impl System {
                     traffic::check_health(&cluster, &checker, service, on_end).await
                 });
             }
-            traffic::send(&shared, &node, Duration::MAX).await;
+            // It has no end of its own: the drill says when the run is over.
+            let sender = node.clone();
+            node.spawn(async move { traffic::send(&shared, &sender, Duration::MAX).await });
         });
         cluster
     }

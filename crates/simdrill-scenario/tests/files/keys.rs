@@ -161,7 +161,15 @@ fn chaos_keeps_to_its_profile_its_end_and_its_cap() {
             &format!("chaos = {{ {keys} }}"),
         ))
         .unwrap();
-        let reports = (0..30).map(|seed| scenario.run(&mut Sim::new(seed)).unwrap());
+        let reports = (0..30).map(|seed| {
+            scenario.run(&mut Sim::new(seed)).unwrap_or_else(|idle| {
+                assert!(
+                    idle.message().starts_with("no fault of its chaos"),
+                    "{idle}"
+                );
+                idle.report().clone()
+            })
+        });
         let faults = reports.map(|report| report.timeline().kinds([simdrill::EventKind::Fault]));
         let (mut all, mut late) = (String::new(), false);
         for timeline in faults {

@@ -2,9 +2,10 @@
 
 use crate::fault::Fault;
 use crate::fault::script::Origin;
-use crate::fault::spec::{Action, Harm, Kind, Moment};
+use crate::fault::spec::{Action, Harm, Kind, Moment, Spec};
 use crate::fault::target::{Target, Victims};
 use crate::kernel::request::Class;
+use crate::kernel::time::NEVER;
 use crate::trace::digest::Tag;
 use crate::trace::event::{Band, What};
 use crate::trace::recorder::{Cause, Recorder};
@@ -19,6 +20,7 @@ pub(crate) struct Episode {
     /// With the real targets, once it has started.
     pub(super) text: String,
     pub(super) started_at: u64,
+    ended_at: Option<u64>,
     pub(super) took_effect: bool,
     pub(super) messages_hit: u64,
     pub(super) event: Cause,
@@ -84,6 +86,32 @@ impl Episode {
         end.into_iter().chain(spec.ends_by).min()
     }
 
+    /// Whether it lasts until it is healed.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.due_end().is_none_or(|end| end == NEVER)
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        matches!(self.stage, Stage::Active | Stage::Ended)
+    }
+
+    /// In words, with its real targets, start and length if it started.
+    pub(super) fn as_it_happened(&self) -> String {
+        if !self.has_started() {
+            return self.fault.spec.to_string();
+        }
+        // One that stops after one message says so, and needs no length.
+        let end = (self.ended_at.filter(|_| !self.is_spent())).or(self.due_end());
+        let real = Spec {
+            at: Some(self.started_at),
+            length: end
+                .filter(|&end| end != NEVER)
+                .map(|end| end - self.started_at),
+            ..self.fault.spec.clone()
+        };
+        real.timed(self.text.clone())
+    }
+
     pub(super) fn new(fault: Fault, id: u64, key: u64) -> Self {
         Self {
             id,
@@ -93,6 +121,7 @@ impl Episode {
             nodes: Vec::new(),
             text: String::new(),
             started_at: 0,
+            ended_at: None,
             took_effect: false,
             messages_hit: 0,
             event: Cause::default(),
@@ -136,7 +165,7 @@ impl Episode {
             };
             return false;
         }
-        self.stage = Stage::Ended;
+        (self.stage, self.ended_at) = (Stage::Ended, Some(now));
         if self.fault.origin != Origin::ByHand {
             trace.digest.event(now, Tag::FaultEnd, [self.id]);
             trace.record(now, None, || What::FaultEnd {
@@ -219,7 +248,7 @@ impl Episode {
             | Kind::Partition(_)
             | Kind::Node(_, Harm::Isolate) => Band::Partition,
             Kind::Messages(..) => Band::Messages,
-            Kind::Node(_, Harm::Crash) => Band::Crash,
+            Kind::Node(_, Harm::Crash | Harm::Kill) => Band::Crash,
             Kind::Node(_, Harm::Pause) => Band::Pause,
             Kind::Node(_, Harm::Offset(_) | Harm::Drift(_)) => Band::Clock,
             Kind::Node(..) => Band::Disk,

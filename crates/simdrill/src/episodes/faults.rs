@@ -35,6 +35,7 @@ pub(crate) struct Faults {
     pub(super) rates: Rates,
     pub(super) is_calm: bool,
     buggify: Buggify,
+    pub(super) has_buggified: bool,
     /// The end of chaos; 0 without it.
     pub(super) chaos_until: u64,
     /// What a script puts in place of the chaos plan, and the ids that it leaves out.
@@ -60,6 +61,7 @@ impl Faults {
             is_calm: rates.are_off(),
             rates,
             buggify: Buggify::new(keys.buggify, script.hits.as_deref()),
+            has_buggified: false,
             chaos_until: 0,
             scripted_chaos: script.chaos,
             skipped: script.skipped,
@@ -79,8 +81,9 @@ impl Faults {
         let mut id = 0;
         // What is done by hand draws nothing, and must not shift the ids of faults that do.
         if fault.origin != Origin::ByHand {
-            let twins = self.twins.entry(fault.spec.id(0)).or_default();
-            id = fault.spec.id(*twins);
+            let identity = fault.spec.kind.identity(fault.spec.at);
+            let twins = self.twins.entry(identity).or_default();
+            id = mix(identity, *twins);
             *twins += 1;
         }
         let is_listed = self.rates.are_listed() && fault.spec.is_rate();
@@ -212,6 +215,10 @@ impl Faults {
             .clamp(*DRIFT_PPM.start(), *DRIFT_PPM.end())
     }
 
+    pub(crate) fn is_paused_for_good(&self, node: u32) -> bool {
+        (self.harms_on(node)).any(|(episode, harm)| harm == Harm::Pause && episode.is_endless())
+    }
+
     pub(crate) fn set_rate(&mut self, setting: Setting, action: Action) {
         self.rates.set(setting, action);
         self.refresh_calm();
@@ -231,6 +238,7 @@ impl Faults {
         let Some(number) = visit.flatten() else {
             return false;
         };
+        self.has_buggified = true;
         self.log_hit(|| Hit::Buggify {
             node: node.text.to_string(),
             label: label.to_owned(),
@@ -245,7 +253,7 @@ impl Faults {
         }
     }
 
-    pub(super) fn harms_on(&self, node: u32) -> impl Iterator<Item = (&Episode, Harm)> {
+    fn harms_on(&self, node: u32) -> impl Iterator<Item = (&Episode, Harm)> {
         let episodes = self.on_nodes.iter().map(|&index| self.episode(index));
         episodes.filter_map(move |episode| Some((episode, episode.harm_on(node)?)))
     }

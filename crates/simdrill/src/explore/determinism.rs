@@ -84,7 +84,7 @@ fn runs_that_part(subject: Subject<'_>, seed: u64) -> (Outcome, Option<Outcome>)
             .find(|second| !second.is_same_run(&first));
         (first, second)
     };
-    match pair(Detail::Timeline) {
+    match pair(Detail::TimelineBefore(u64::MAX)) {
         // Only the latest events are kept, so a long run is recorded again up to where it parts.
         (first, Some(second)) if first_id(&first).max(first_id(&second)) > 0 => {
             let checkpoints = first.checkpoints.iter().zip(&second.checkpoints);

@@ -14,7 +14,7 @@ use crate::trace::problem::Problem;
 pub(super) fn judge<T>(result: Result<T, Failure>) -> Result<(), Problem> {
     let value = result.map_err(|failure| Problem {
         node: None,
-        ..failure.0.problem
+        ..failure.problem().clone()
     })?;
     let name = type_name::<T>();
     let arguments = name.strip_prefix("core::result::Result<");

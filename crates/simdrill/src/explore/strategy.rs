@@ -23,11 +23,10 @@
 use std::time::Duration;
 
 use proptest::collection::vec;
-use proptest::prelude::{BoxedStrategy, Strategy, any};
-use proptest::sample::select;
-use proptest::strategy::Union;
+use proptest::prelude::{Strategy, any};
 
 use crate::fault::script::Origin;
+use crate::fault::spec::{Action, Harm, Kind, Spec};
 use crate::fault::{Fault, Profile};
 use crate::handles::Network;
 use crate::kernel::time::{MILLISECOND, ms, nanos};
@@ -87,70 +86,39 @@ pub fn faults<S: IntoIterator<Item: Into<String>>>(
     );
     let window_ms = nanos(until) / MILLISECOND;
     assert!(window_ms > 0, "faults need at least 1 ms in which to act");
-    let timed = (
-        Union::new(kinds(profile, &servers)),
+    let parts = (
+        0..profile.families(),
+        seed(),
+        1..=100u64,
         0..window_ms,
         1..=window_ms,
-    )
-        .prop_map(move |(fault, at, length)| {
-            let mut fault = fault.at(ms(at)).lasting(ms(length.min(window_ms - at)));
-            (fault.origin, fault.spec.ends_by) = (Origin::Generated, Some(nanos(until)));
-            fault
-        });
+    );
+    let timed = parts.prop_map(move |(family, seed, percent, at, length)| {
+        let servers: Vec<&str> = servers.iter().map(String::as_str).collect();
+        let spec = Spec {
+            ends_by: Some(nanos(until)),
+            ..Spec::new(milder(profile.draw(family, seed, &servers), percent))
+        };
+        let fault = Fault::from_spec(spec, Origin::Generated);
+        fault.at(ms(at)).lasting(ms(length.min(window_ms - at)))
+    });
     vec(timed, 0..=FAULTS_MAX)
 }
 
-fn kinds(profile: Profile, servers: &[String]) -> Vec<BoxedStrategy<Fault>> {
-    let server = || select(servers.to_vec());
-    let on_server = |fault: fn(&str, u64) -> Fault| {
-        (server(), 1..=1_000u64)
-            .prop_map(move |(node, size)| fault(&node, size))
-            .boxed()
-    };
-    let at_rate = |fault: fn(f64) -> Fault| {
-        (1..=50u8)
-            .prop_map(move |percent| fault(share(percent)))
-            .boxed()
-    };
-    let mut kinds = vec![
-        at_rate(Fault::loss),
-        at_rate(Fault::duplicate),
-        at_rate(|rate| Fault::reorder(rate, ms(1), ms(500))),
-        on_server(|node, size| Fault::delay(ms(0), ms(size)).from(node)),
-        on_server(|node, _| Fault::hold().to(node)),
-        on_server(|node, _| Fault::isolate(node)),
-        on_server(|node, _| Fault::cut(node, "*")),
-        on_server(|node, _| Fault::cut("*", node)),
-    ];
-    if servers.len() > 1 {
-        let orders = || proptest::strategy::Just(servers.to_vec()).prop_shuffle();
-        kinds.push(
-            orders()
-                .prop_map(|order| Fault::disconnect(&order[0], &order[1]))
-                .boxed(),
-        );
-        kinds.push(
-            (orders(), 1..servers.len())
-                .prop_map(|(order, split)| Fault::partition([&order[..split], &order[split..]]))
-                .boxed(),
-        );
+/// The fault with its rate or size cut to so many hundredths.
+fn milder(mut kind: Kind, percent: u64) -> Kind {
+    match &mut kind {
+        Kind::Messages(
+            Action::Lose(rate) | Action::Duplicate(rate, _) | Action::Reorder(rate, _),
+            _,
+        ) => *rate = rate.scaled(percent),
+        Kind::Messages(Action::Delay(by), _) | Kind::Node(_, Harm::SlowDisk(by)) => {
+            by.max = by.max / 100 * percent
+        }
+        Kind::Node(_, Harm::Offset(by) | Harm::Drift(by)) => *by = *by / 100 * percent as i64,
+        _ => {}
     }
-    if profile >= Profile::Standard {
-        kinds.extend([
-            on_server(|node, _| Fault::pause(node)),
-            on_server(|node, _| Fault::crash(node)),
-        ]);
-    }
-    if profile >= Profile::Hostile {
-        kinds.extend([
-            on_server(|node, size| Fault::clock_ahead(node, ms(size * 10))),
-            on_server(|node, size| Fault::clock_behind(node, ms(size * 10))),
-            on_server(|node, size| Fault::clock_drift(node, size as f64 / 2_000.0)),
-            on_server(|node, size| Fault::clock_drift(node, size as f64 / -2_000.0)),
-            on_server(|node, size| Fault::slow_disk(node, ms(0), ms(size))),
-        ]);
-    }
-    kinds
+    kind
 }
 
 fn share(percent: u8) -> f64 {

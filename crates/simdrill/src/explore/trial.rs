@@ -45,7 +45,7 @@ pub(super) enum Detail {
     /// Also what each fault did.
     Faults,
     Timeline,
-    /// The timeline up to the event with this id.
+    /// The timeline up to the event with this id, with every step of a driver.
     TimelineBefore(u64),
 }
 
@@ -125,6 +125,7 @@ impl Subject<'_> {
             (outcome.hits, outcome.applied) = (hits, state.faults.applied());
         }
         drop(state);
+        sim.mark_verdict_read();
         outcome.problem = sim.close().or(problem);
         outcome
     }

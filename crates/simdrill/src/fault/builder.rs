@@ -172,9 +172,15 @@ impl Fault {
 
 /// Faults on nodes, their clocks and their disks.
 impl Fault {
-    /// Crashes a node, which restarts when the fault ends. A glob or `@random` passes clients over.
+    /// Cuts a node's power. It restarts when the fault ends. A glob or `@random` passes clients over.
     pub fn crash(node: &str) -> Self {
         Self::on_node(node, Harm::Crash)
+    }
+
+    /// Ends a node's process, which restarts when the fault ends. Unlike in a [crash](Self::crash),
+    /// all that it wrote survives, and its peers see its connections close.
+    pub fn kill(node: &str) -> Self {
+        Self::on_node(node, Harm::Kill)
     }
 
     /// Freezes a node, as a long garbage collection does. Its timers and messages wait.

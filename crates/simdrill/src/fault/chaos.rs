@@ -96,6 +96,45 @@ impl Chaos {
     }
 }
 
+/// For proptest, which picks and times the faults itself.
+#[cfg(feature = "proptest")]
+impl Profile {
+    /// How many families of faults it has. Milder profiles have the first so many.
+    pub(crate) fn families(self) -> usize {
+        (FAMILIES.iter().filter(|family| family.profile <= self)).count()
+    }
+
+    /// A fault of one family, on these servers by name.
+    pub(crate) fn draw(self, family: usize, seed: u64, servers: &[&str]) -> Kind {
+        let draw = Draw {
+            rng: Rng::keyed(seed, "strategy", 0, 0),
+            chaos: &Chaos::new(self, Duration::ZERO),
+            storm_ms: 0..0,
+            servers,
+            clients: &[],
+        };
+        let mut kind = (FAMILIES[family].kind)(&draw);
+        let name = |target: &mut Target| *target = draw.anyone();
+        match &mut kind {
+            Kind::Node(target, _) => name(target),
+            Kind::Partition(groups) if groups[0] == [Target::RarestRole] => name(&mut groups[0][0]),
+            Kind::Partition(_) => {}
+            Kind::Messages(_, selector) => selector
+                .from
+                .iter_mut()
+                .chain(&mut selector.to)
+                .for_each(name),
+            Kind::Disconnect(a, b) | Kind::Cut(a, b) => {
+                [a, b]
+                    .into_iter()
+                    .filter(|end| **end != everyone())
+                    .for_each(name);
+            }
+        }
+        kind
+    }
+}
+
 struct Family {
     name: &'static str,
     profile: Profile,

@@ -45,9 +45,9 @@ impl Kind {
 }
 
 impl Spec {
-    /// The fault with its timing, given the fault in words and its start.
-    pub(crate) fn timed(&self, mut text: String, at: Option<u64>) -> String {
-        if let Some(at) = at {
+    /// The fault with its timing, given the fault in words.
+    pub(crate) fn timed(&self, mut text: String) -> String {
+        if let Some(at) = self.at {
             text += &format!(" at {}", Length(at));
         }
         if let Some(length) = self.length {
@@ -70,7 +70,7 @@ impl fmt::Display for Spec {
             .iter()
             .map(ToString::to_string)
             .collect();
-        f.write_str(&self.timed(self.kind.describe(targets), self.at))
+        f.write_str(&self.timed(self.kind.describe(targets)))
     }
 }
 
@@ -143,6 +143,7 @@ fn on_node(harm: Harm, node: &str) -> String {
     match harm {
         Harm::Isolate => format!("isolate {node}"),
         Harm::Crash => format!("crash {node}"),
+        Harm::Kill => format!("kill {node}"),
         Harm::Pause => format!("pause {node}"),
         Harm::Offset(by) => {
             let way = if by < 0 { "behind" } else { "ahead" };

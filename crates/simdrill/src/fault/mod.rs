@@ -3,6 +3,7 @@
 mod builder;
 pub(crate) mod chaos;
 mod describe;
+mod identity;
 pub(crate) mod script;
 pub(crate) mod spec;
 pub(crate) mod target;

@@ -1,12 +1,10 @@
 //! The data of one fault.
 //!
-//! Replay files store these types and episode ids are hashes of them, so add variants only at the
-//! end and never add or move a field.
+//! Replay files store these types, so add variants only at the end and never add or move a field.
 
 use serde::{Deserialize, Serialize};
 
 use super::target::Target;
-use crate::kernel::hash::{mix, of_bytes};
 use crate::kernel::random::Rate;
 use crate::kernel::request::Class;
 use crate::kernel::time::Span;
@@ -93,6 +91,7 @@ pub(crate) enum Harm {
     DiskErrors(Rate),
     FullDisk,
     CorruptDisk,
+    Kill,
 }
 
 impl Spec {
@@ -107,12 +106,19 @@ impl Spec {
         }
     }
 
-    /// The id of the fault that is number `twin` among those with this kind and start.
-    ///
-    /// It owes nothing to a fault's place in a plan, so taking others out leaves its draws alone.
-    pub(crate) fn id(&self, twin: u64) -> u64 {
-        let bytes = postcard::to_allocvec(&(&self.kind, self.at)).expect("plain data encodes");
-        mix(of_bytes(&bytes), twin)
+    /// Whether it would change nothing, whatever it met.
+    pub(crate) fn is_void(&self) -> bool {
+        match self.kind {
+            // These do their harm at the start.
+            Kind::Node(_, Harm::Crash | Harm::Kill | Harm::CorruptDisk) => false,
+            _ if self.length == Some(0) => true,
+            Kind::Messages(Action::Delay(by) | Action::Reorder(_, by), _) if by.max == 0 => true,
+            Kind::Messages(action, _) => action.rate().is_some_and(Rate::is_zero),
+            Kind::Node(_, Harm::Offset(by) | Harm::Drift(by)) => by == 0,
+            Kind::Node(_, Harm::SlowDisk(by)) => by.max == 0,
+            Kind::Node(_, Harm::DiskErrors(rate)) => rate.is_zero(),
+            _ => false,
+        }
     }
 
     /// Whether shrinking can turn this fault into a list of single messages.
@@ -133,8 +139,8 @@ impl Action {
 }
 
 impl Kind {
-    pub(crate) fn is_crash(&self) -> bool {
-        matches!(self, Kind::Node(_, Harm::Crash))
+    pub(crate) fn stops_node(&self) -> bool {
+        matches!(self, Kind::Node(_, Harm::Crash | Harm::Kill))
     }
 
     /// Whether the node that it strikes, or cuts off, is the holder of the rarest role.

@@ -45,7 +45,7 @@ impl Control {
     #[track_caller]
     pub fn inject(&self, fault: Fault) -> Episode {
         if let Kind::Node(Target::Name(name), _) = &fault.spec.kind
-            && fault.spec.kind.is_crash()
+            && fault.spec.kind.stops_node()
         {
             self.refuse_client(name);
         }

@@ -12,6 +12,8 @@ use crate::kernel::executor::Waiter;
 use crate::kernel::request::{Method, Request};
 use crate::network::Served;
 use crate::scheduler::Waiting;
+use crate::trace::event::{DropReason, End};
+use crate::trace::recorder::Cause;
 
 /// The messages of one type that have reached a node, in order of arrival. Made by [`Node::inbox`].
 pub struct Inbox<M> {
@@ -22,7 +24,9 @@ pub struct Inbox<M> {
 struct Shared<M> {
     /// Two queues in step, since pairing a large message with its sender would copy it again.
     messages: VecDeque<M>,
-    senders: VecDeque<u32>,
+    senders: VecDeque<(u32, Cause)>,
+    /// The timeline's line of the message that was taken last.
+    taken: Cause,
     waiter: Waiter,
 }
 
@@ -53,6 +57,7 @@ impl Node {
         let shared = Rc::new(RefCell::new(Shared {
             messages: VecDeque::new(),
             senders: VecDeque::new(),
+            taken: Cause::default(),
             waiter: Waiter::Nobody,
         }));
         let (node, inbox) = (self.clone(), Rc::downgrade(&shared));
@@ -65,7 +70,9 @@ impl Node {
                     };
                     let mut inbox = inbox.borrow_mut();
                     inbox.messages.push_back(value);
-                    inbox.senders.push_back(message.envelope.from);
+                    inbox
+                        .senders
+                        .push_back((message.envelope.from, message.event));
                     std::mem::take(&mut inbox.waiter)
                 };
                 let waiter = node.decode(&message, queue).unwrap_or_default();
@@ -95,10 +102,17 @@ impl<M: Request> Inbox<M> {
         message
     }
 
+    pub(crate) fn note_closed_port(&self) {
+        let mut state = self.node.world().state.borrow_mut();
+        let end = End::Dropped(state.now(), DropReason::ClosedPort);
+        state.trace.end(self.shared.borrow().taken, end);
+    }
+
     #[inline(always)]
     fn take(&self) -> Option<(Rc<str>, M)> {
         let mut shared = self.shared.borrow_mut();
-        let from = shared.senders.pop_front()?;
+        let from;
+        (from, shared.taken) = shared.senders.pop_front()?;
         let sender = self
             .node
             .world()

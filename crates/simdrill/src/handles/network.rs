@@ -94,6 +94,16 @@ impl Network {
             .set_ordered(ordered);
     }
 
+    /// Sets how many messages may be in flight before the run fails as a storm. The default is a
+    /// million. Their payloads may then average 512 bytes.
+    pub fn set_in_flight_max(&self, messages: u64) {
+        self.0
+            .state
+            .borrow_mut()
+            .network
+            .set_in_flight_max(messages);
+    }
+
     /// The counts for the whole network.
     pub fn counters(&self) -> Counters {
         Counters(self.0.visit().network.tally())

@@ -15,4 +15,4 @@ mod wheel;
 /// The version of the rules that turn a seed into a run.
 ///
 /// Within a version, a seed and unchanged node code give the same digest and text timeline.
-pub const MODEL_VERSION: u32 = 1;
+pub const MODEL_VERSION: u32 = 2;

@@ -145,6 +145,16 @@ impl Rate {
         Self(Self::WHOLE * percent / 100)
     }
 
+    pub(crate) fn parts(self) -> u64 {
+        self.0
+    }
+
+    /// So many hundredths of it, but never none.
+    #[cfg(feature = "proptest")]
+    pub(crate) fn scaled(self, percent: u64) -> Self {
+        Self((self.0 * percent).div_ceil(100))
+    }
+
     pub(crate) fn is_zero(self) -> bool {
         self.0 == 0
     }

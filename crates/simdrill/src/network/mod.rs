@@ -7,6 +7,7 @@ mod handlers;
 mod links;
 mod message;
 mod route_cache;
+mod storm;
 mod wires;
 
 pub(crate) use counters::Tally;

@@ -9,6 +9,7 @@ use super::counters::Tally;
 use super::handlers::Handlers;
 use super::links::Links;
 use super::message::{Envelope, Message, put};
+use super::storm::{MESSAGES_PER_LOOK, StormWatch};
 use crate::kernel::hash::{mix, of_bytes};
 use crate::kernel::pool::Pool;
 use crate::kernel::queue::Key;
@@ -28,7 +29,10 @@ pub(crate) struct Wires {
     held: Vec<Held>,
     /// The links that have a message in `held`.
     held_links: BTreeSet<(u32, u32)>,
+    /// The words of the messages that must land before the run is judged.
+    owed: BTreeSet<u64>,
     tally: Tally,
+    storm: StormWatch,
 }
 
 struct Endpoint {
@@ -59,7 +63,9 @@ impl Wires {
             parked: Pool::default(),
             held: Vec::new(),
             held_links: BTreeSet::new(),
+            owed: BTreeSet::new(),
             tally: Tally::default(),
+            storm: StormWatch::default(),
         }
     }
 
@@ -188,6 +194,7 @@ impl Wires {
     pub(crate) fn accept(&mut self, message: &Message, end: End, now: u64, trace: &mut Recorder) {
         let Envelope { from, to, pair, .. } = message.envelope;
         self.tally.delivered += 1;
+        self.land(message);
         self.links.link(pair, from, to).counters.delivered += 1;
         trace.digest.event(now, Tag::Arrive, [message.word]);
         if message.event.id().is_some() {
@@ -204,10 +211,55 @@ impl Wires {
         trace: &mut Recorder,
     ) {
         self.tally.dropped[reason as usize] += 1;
+        self.land(message);
         trace
             .digest
             .event(now, Tag::Drop, [message.word, reason as u64]);
         trace.end(message.event, End::Dropped(now, reason));
+    }
+
+    /// Every message in flight, with the episodes that hold it.
+    pub(crate) fn in_flight(&self) -> impl Iterator<Item = (&Message, &[u32])> {
+        let parked =
+            (self.parked.iter()).filter_map(|(_, message)| Some((message.as_deref()?, &[][..])));
+        parked.chain((self.held.iter()).map(|held| (&*held.message, &held.holders[..])))
+    }
+
+    pub(crate) fn owe(&mut self, words: Vec<u64>) {
+        self.owed = words.into_iter().collect();
+    }
+
+    pub(crate) fn owes_any(&self) -> bool {
+        !self.owed.is_empty()
+    }
+
+    fn land(&mut self, message: &Message) {
+        if self.owes_any() {
+            std::hint::cold_path();
+            self.owed.remove(&message.word);
+        }
+    }
+
+    pub(crate) fn set_in_flight_max(&mut self, messages: u64) {
+        self.storm.in_flight_max = messages;
+    }
+
+    pub(crate) fn is_look_for_storm_due(&self) -> bool {
+        (self.tally.sent + 1).is_multiple_of(MESSAGES_PER_LOOK)
+    }
+
+    /// Why the traffic is a storm, if it is one.
+    pub(crate) fn look_for_storm(&mut self) -> Option<String> {
+        let mut storm = std::mem::take(&mut self.storm);
+        let bytes = || {
+            (self
+                .in_flight()
+                .map(|(message, _)| message.bytes.len() as u64))
+            .sum()
+        };
+        let why = storm.look(&self.tally(), self.endpoints.len() as u64, bytes);
+        self.storm = storm;
+        why
     }
 
     pub(crate) fn tally(&self) -> Tally {

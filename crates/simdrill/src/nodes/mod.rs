@@ -4,4 +4,4 @@ mod roles;
 mod roster;
 mod targets;
 
-pub(crate) use roster::{Nodes, Program, client_crash};
+pub(crate) use roster::{LastWords, Nodes, Program, client_crash};

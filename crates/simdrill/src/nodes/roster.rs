@@ -19,6 +19,9 @@ pub(crate) enum Program {
     Client(Option<Body>),
 }
 
+/// What a driver does as its node is killed.
+pub(crate) type LastWords = Box<dyn FnOnce()>;
+
 #[derive(Default)]
 pub(crate) struct Nodes {
     pub(super) all: Vec<Member>,
@@ -37,6 +40,7 @@ pub(super) struct Member {
     /// How many episodes keep it down.
     crashes: u32,
     rng: Option<Rng>,
+    last_words: Option<LastWords>,
 }
 
 impl Member {
@@ -80,6 +84,7 @@ impl Nodes {
             boot_returned: false,
             crashes: 0,
             rng: None,
+            last_words: None,
         });
         index
     }
@@ -136,7 +141,7 @@ impl Nodes {
     }
 
     /// Ends an incarnation, which turns all its handles inert.
-    pub(crate) fn crash(&mut self, node: u32, now: u64) {
+    pub(crate) fn stop(&mut self, node: u32, now: u64) -> Option<LastWords> {
         self.set_role(node, None, now);
         let member = &mut self.all[node as usize];
         assert!(
@@ -144,13 +149,26 @@ impl Nodes {
             "only a living server can crash"
         );
         (member.living, member.rng) = (None, None);
+        member.last_words.take()
+    }
+
+    pub(crate) fn set_last_words(&mut self, node: u32, last_words: LastWords) -> Option<LastWords> {
+        self.all[node as usize].last_words.replace(last_words)
+    }
+
+    /// Lets another incarnation count as the living one, and gives the one that did.
+    pub(crate) fn swap_living(&mut self, node: u32, living: Option<u32>) -> Option<u32> {
+        std::mem::replace(&mut self.all[node as usize].living, living)
     }
 
     /// Ends a node for good, and hands over its program, to be dropped.
-    pub(crate) fn retire(&mut self, node: u32) -> Program {
+    pub(crate) fn retire(&mut self, node: u32) -> (Program, Option<LastWords>) {
         let member = &mut self.all[node as usize];
         member.living = None;
-        std::mem::take(&mut member.program)
+        (
+            std::mem::take(&mut member.program),
+            member.last_words.take(),
+        )
     }
 
     pub(crate) fn living(&self, node: u32) -> Option<u32> {
@@ -179,6 +197,11 @@ impl Nodes {
 
     pub(crate) fn clients_running(&self) -> usize {
         self.clients_running
+    }
+
+    pub(crate) fn unfinished_client(&self) -> Option<&str> {
+        let mut clients = self.all.iter().filter(|member| member.is_client());
+        Some(&clients.find(|client| !client.boot_returned)?.name.text)
     }
 
     /// The names of the servers and of the clients, each sorted.

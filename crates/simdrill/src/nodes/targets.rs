@@ -51,7 +51,7 @@ impl Nodes {
                     let pattern = WildMatch::new(pattern);
                     let matches = |member: &Member| {
                         pattern.matches(&member.name.text)
-                            && !(kind.is_crash() && member.is_client())
+                            && !(kind.stops_node() && member.is_client())
                     };
                     self.those(matches).collect()
                 }

@@ -71,7 +71,7 @@ impl Pairing<'_> {
                     self.start(Key::Role(node), Kind::Role, role, &[node], at);
                 }
             }
-            What::Crash => {
+            What::Crash | What::Kill => {
                 self.close(&Key::Role(node), at);
                 self.start(Key::Down(node), Kind::Down, "down", &[node], at);
             }
@@ -115,7 +115,9 @@ impl Pairing<'_> {
     fn add_begun_earlier(&mut self, events: &[Event], from: u64) {
         let mut first_news = BTreeMap::new();
         for event in events {
-            if let (Some(node), What::Crash | What::Restart) = (event.node, &event.what) {
+            if let (Some(node), What::Crash | What::Kill | What::Restart) =
+                (event.node, &event.what)
+            {
                 first_news.entry(node).or_insert(event);
             }
         }

@@ -1,5 +1,8 @@
 //! A run that did not pass.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use super::summary::Report;
 use crate::network::Counters;
 use crate::trace::FailureKind;
@@ -7,6 +10,9 @@ use crate::trace::problem::Problem;
 use crate::trace::{Digest, Timeline};
 
 /// A run that failed or was inconclusive. `Display` and `Debug` both print the full report.
+///
+/// One from a [`Sim`](crate::Sim) must be read: if the test asks it nothing, not even its
+/// [`kind`](Self::kind), it panics once it and the simulation have been dropped.
 #[derive(Clone)]
 pub struct Failure(pub(crate) Box<Details>);
 
@@ -21,6 +27,34 @@ pub(crate) struct Details {
     pub(crate) shrunk: Option<Shrunk>,
     /// The closing lines, each a label and a path or command.
     pub(crate) links: Vec<(String, String)>,
+    unread: Option<Arc<Unread>>,
+}
+
+/// Shared by a simulation and the failures that it gave, so that ignoring them is not a pass.
+pub(crate) struct Unread {
+    is_read: AtomicBool,
+    failure: Failure,
+}
+
+impl Unread {
+    pub(crate) fn new(failure: Failure) -> Arc<Self> {
+        let is_read = AtomicBool::new(false);
+        Arc::new(Self { is_read, failure })
+    }
+
+    pub(crate) fn mark_read(&self) {
+        self.is_read.store(true, Relaxed);
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        assert!(
+            self.is_read.load(Relaxed) || std::thread::panicking(),
+            "the test ignored this result; unwrap it, or assert on its `kind()`\n\n{}",
+            self.failure
+        );
+    }
 }
 
 #[derive(Clone, Default)]
@@ -43,17 +77,17 @@ pub(crate) struct ListedFault {
 impl Failure {
     /// The way in which the run did not pass.
     pub fn kind(&self) -> FailureKind {
-        self.0.problem.signature.kind()
+        self.problem().signature.kind()
     }
 
     /// What went wrong, where and when.
     pub fn message(&self) -> &str {
-        &self.0.problem.message
+        &self.problem().message
     }
 
     /// The run up to the failure.
     pub fn report(&self) -> &Report {
-        &self.0.report
+        &self.read().report
     }
 
     /// See [`Report::seed`].
@@ -99,7 +133,22 @@ impl Failure {
             standing: None,
             shrunk: None,
             links: Vec::new(),
+            unread: None,
         }))
+    }
+
+    pub(crate) fn watched_by(mut self, unread: Arc<Unread>) -> Self {
+        self.0.unread = Some(unread);
+        self
+    }
+
+    pub(crate) fn problem(&self) -> &Problem {
+        &self.read().problem
+    }
+
+    fn read(&self) -> &Details {
+        self.0.unread.iter().for_each(|unread| unread.mark_read());
+        &self.0
     }
 }
 

@@ -24,6 +24,7 @@ impl fmt::Display for Failure {
             standing,
             shrunk,
             links,
+            ..
         } = &*self.0;
         let verb = if problem.is_inconclusive() {
             "was inconclusive"

@@ -1,8 +1,9 @@
 //! The scheduler's data, and its queue of events.
 
+use std::collections::BTreeMap;
 use std::rc::Weak;
 
-use super::records::{Current, Event, Lane, TaskInfo, Wait};
+use super::records::{Current, Event, Lane, Probe, Spin, TaskInfo, Wait};
 use crate::kernel::executor::Tasks;
 use crate::kernel::hash::mix;
 use crate::kernel::pool::Pool;
@@ -18,8 +19,9 @@ pub(crate) struct Scheduler<Reply> {
     pub(super) events: u64,
     /// The latest instant, and the count of events when it began.
     pub(super) instant: (u64, u64),
-    /// Called before each event, to wake the drivers of other runtimes that have become runnable.
-    pub(super) probes: Vec<Weak<dyn Fn()>>,
+    /// By the task's slot.
+    pub(super) spins: BTreeMap<u32, Spin>,
+    pub(super) probes: Vec<Weak<dyn Probe>>,
 }
 
 /// What the queue's entries refer to.
@@ -43,6 +45,7 @@ impl<Reply: Default> Scheduler<Reply> {
             current: Current::default(),
             events: 0,
             instant: (0, 0),
+            spins: BTreeMap::new(),
             probes: Vec::new(),
         }
     }

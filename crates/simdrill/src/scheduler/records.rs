@@ -97,6 +97,21 @@ pub(crate) struct Awaited {
     pub(crate) method: &'static Method,
 }
 
+/// Another runtime in a node, which the scheduler cannot see into.
+pub(crate) trait Probe {
+    /// Called before each event.
+    fn wake_if_runnable(&self);
+    fn has_loose_ends(&self) -> bool;
+}
+
+/// A task's unbroken run of sleeps that were due at once.
+pub(super) struct Spin {
+    pub(super) task: TaskId,
+    pub(super) sleeps: u32,
+    /// When the last of them ends, in true time.
+    pub(super) until: u64,
+}
+
 /// What is running now.
 #[derive(Default)]
 pub(super) struct Current {

@@ -4,7 +4,7 @@ use std::rc::Weak;
 use std::task::{Context, Waker};
 
 use super::agenda::Scheduler;
-use super::records::{Current, Event, TaskInfo, TaskKind, Waiting};
+use super::records::{Current, Event, Probe, TaskInfo, TaskKind, Waiting};
 use crate::kernel::executor::{Body, TaskId, Waiter};
 use crate::trace::recorder::Cause;
 
@@ -162,12 +162,25 @@ impl<Reply: Default> Scheduler<Reply> {
         }
     }
 
-    pub(crate) fn add_probe(&mut self, probe: Weak<dyn Fn()>) {
+    /// Whether a task has been spawned or woken, and has not run since.
+    pub(crate) fn has_ready_task(&self) -> bool {
+        self.any_woken() || self.pending.tasks.iter().any(|(_, task)| task.queued != 0)
+    }
+
+    pub(crate) fn has_handler_running(&self) -> bool {
+        (self.pending.tasks.iter()).any(|(_, task)| matches!(task.kind, TaskKind::Handler(_)))
+    }
+
+    pub(crate) fn has_loose_ends(&self) -> bool {
+        (self.probes.iter().filter_map(Weak::upgrade)).any(|probe| probe.has_loose_ends())
+    }
+
+    pub(crate) fn add_probe(&mut self, probe: Weak<dyn Probe>) {
         self.probes.retain(|probe| probe.strong_count() > 0);
         self.probes.push(probe);
     }
 
-    pub(crate) fn probes(&self) -> &[Weak<dyn Fn()>] {
+    pub(crate) fn probes(&self) -> &[Weak<dyn Probe>] {
         &self.probes
     }
 }

@@ -3,11 +3,17 @@
 use std::task::{Context, Poll};
 
 use super::agenda::Scheduler;
-use super::records::{Awaited, Event, Waiting};
+use super::records::{Awaited, Event, Spin, Waiting};
 use crate::kernel::executor::Waiter;
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
 use crate::trace::recorder::{Cause, Recorder};
+
+/// A task may sleep for no time this often in a row before time begins to pass.
+const FREE_SPINS: u32 = 1_000;
+/// Its sleeps then take 1 ns, and twice as long after each so many, up to about 1 ms.
+const SPINS_PER_DOUBLING: u32 = 500;
+const SPIN_DOUBLINGS_MAX: u32 = 20;
 
 impl<Reply: Default> Scheduler<Reply> {
     /// The node's monotonic clock.
@@ -23,9 +29,12 @@ impl<Reply: Default> Scheduler<Reply> {
         deadline: impl FnOnce(u64) -> u64,
         call: Option<Awaited>,
     ) -> u32 {
-        let (deadline, at) = self.lanes[node as usize]
+        let (mut deadline, mut at) = self.lanes[node as usize]
             .clock
             .schedule(self.now(), deadline);
+        if at == self.now() {
+            (deadline, at) = self.spin(node);
+        }
         let key = self.next_key(node, at);
         let (slot, wait) = self.pending.waits.acquire();
         (wait.node, wait.is_pending, wait.key) = (node, true, key);
@@ -35,6 +44,32 @@ impl<Reply: Default> Scheduler<Reply> {
             None => self.queue.push(key, Event::Wait(slot)),
         }
         slot
+    }
+
+    /// The deadline and true time of a wait that is due at once. On a real machine time passes while
+    /// a task loops on such waits, so such a loop ends.
+    #[cold]
+    fn spin(&mut self, node: u32) -> (u64, u64) {
+        let (now, local) = (self.now(), self.local_now(node));
+        let Some(task) = self.current.task else {
+            return (local, now);
+        };
+        let earlier =
+            (self.spins.get(&task.slot())).filter(|spin| spin.task == task && spin.until == now);
+        let sleeps = earlier.map_or(0, |spin| spin.sleeps.saturating_add(1));
+        let doublings = (sleeps.checked_sub(FREE_SPINS)).map(|spins| spins / SPINS_PER_DOUBLING);
+        let length = doublings.map_or(0, |doublings| 1 << doublings.min(SPIN_DOUBLINGS_MAX));
+        let deadline = local.saturating_add(length);
+        let until = self.lanes[node as usize].clock.reaches(deadline, now);
+        self.spins.insert(
+            task.slot(),
+            Spin {
+                task,
+                sleeps,
+                until,
+            },
+        );
+        (deadline, until)
     }
 
     /// Names the request that a call's missed deadline would follow from.

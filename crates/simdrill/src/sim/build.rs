@@ -4,19 +4,19 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::fault::script::Script;
 use crate::fault::{Chaos, Fault};
 use crate::handles::{Control, Episode, Network, Node};
 use crate::kernel::random::Rng;
-use crate::kernel::time::{ms, nanos, secs};
+use crate::kernel::time::{ms, nanos};
 use crate::nodes::Program;
+use crate::report::failure::Unread;
 use crate::trace::Recording;
 use crate::trace::problem::Problem;
 use crate::world::{Exposed, Phase, World};
-
-const TIME_LIMIT_DEFAULT: Duration = secs(3_600);
 
 /// One simulation: add nodes and clients, inject faults, and run.
 ///
@@ -31,9 +31,11 @@ const TIME_LIMIT_DEFAULT: Duration = secs(3_600);
 pub struct Sim {
     pub(super) control: Control,
     pub(super) chaos: Option<Chaos>,
-    pub(super) time_limit: u64,
+    pub(super) time_limit: Option<u64>,
     pub(super) checks: Vec<EndCheck>,
     pub(super) judged: Judged,
+    /// The last verdict, if it was not a pass.
+    pub(super) unread: Option<Arc<Unread>>,
     streams: RefCell<BTreeMap<String, Rng>>,
     /// What the test asked for. It sees no more, so that it acts alike when a sweep records it.
     pub(super) recording: Recording,
@@ -162,11 +164,11 @@ impl Sim {
         });
     }
 
-    /// Sets how much virtual time one `run` or `run_until` may take. The default is an hour.
+    /// Sets how much virtual time one `run` or `run_until` may take. A run that takes longer fails.
     ///
-    /// A run that takes longer fails.
+    /// The default is an hour, counted from the end of the chaos and of the faults planned so far.
     pub fn set_time_limit(&mut self, limit: Duration) {
-        self.time_limit = nanos(limit);
+        self.time_limit = Some(nanos(limit));
     }
 
     /// Sets how much is kept for the timeline.
@@ -212,7 +214,7 @@ impl Sim {
 
     /// Draws faults from the seed, and turns [`buggify`](Node::buggify) on.
     ///
-    /// Call it once, before running. A run that ends before the first of them is due is inconclusive.
+    /// Call it once, before running. A run in which none of them takes effect is inconclusive.
     #[track_caller]
     pub fn chaos(&mut self, chaos: Chaos) {
         let is_building = self.world().state.borrow().phase() == Phase::Building;
@@ -251,9 +253,10 @@ impl Sim {
         Self {
             control: Control(World::new(seed, script)),
             chaos: None,
-            time_limit: nanos(TIME_LIMIT_DEFAULT),
+            time_limit: None,
             checks: Vec::new(),
             judged: Judged::Never,
+            unread: None,
             streams: RefCell::default(),
             recording: Recording::default(),
             must_record: false,

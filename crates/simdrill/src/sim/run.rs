@@ -56,10 +56,10 @@ impl Sim {
     }
 
     fn run_within_limit(&mut self, goal: Goal<'_>) -> Result<(), Failure> {
-        let until = nanos(self.now()).saturating_add(self.time_limit);
+        let limit = self.time_allowed();
+        let until = nanos(self.now()).saturating_add(limit);
         if self.world().run(until, goal) == Stop::OutOfEvents {
-            let mut state = self.world().state.borrow_mut();
-            state.fail_stalled(self.time_limit, until);
+            self.world().state.borrow_mut().fail_stalled(limit, until);
         }
         self.failure()
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::build::{EndCheck, Extent, Judged, Sim, Verdict};
 use crate::kernel::actor::{Actor, act_as};
+use crate::kernel::time::MILLISECOND;
 use crate::kernel::unwind;
+use crate::report::failure::Unread;
 use crate::report::summary::Summary;
 use crate::report::{Failure, Report};
 use crate::trace::FailureKind;
@@ -12,11 +14,14 @@ use crate::trace::Recording;
 use crate::trace::problem::Problem;
 use crate::world::Phase;
 
+const TIME_LIMIT_DEFAULT: u64 = 3_600_000 * MILLISECOND;
+
 impl Sim {
     /// Judges the run so far, after [`run_for`](Self::run_for) or [`run_until`](Self::run_until).
     ///
-    /// It makes the [checks](Self::check), and is inconclusive if a fault that you wrote never took
-    /// effect. A sweep calls it for you. So does dropping the simulation, which panics if the
+    /// It first lets the tasks that are ready run, and the messages that clients sent arrive. Then it
+    /// makes the [checks](Self::check). It is inconclusive if a client has not returned, or if a
+    /// fault that you wrote never took effect. A sweep calls it for you. So does dropping the simulation, which panics if the
     /// verdict is one that nobody has seen and is not a pass, or if it has a client and never ran.
     ///
     /// ```
@@ -30,12 +35,25 @@ impl Sim {
     /// # Ok::<(), simdrill::Failure>(())
     /// ```
     pub fn finish(&mut self) -> Result<Report, Failure> {
+        let before = self.judged.clone();
         let problem = self.judge();
         let report = self.report(self.recording != Recording::Off);
-        match problem {
-            None => Ok(report),
-            Some(problem) => Err(Failure::new(report, problem)),
-        }
+        let is_same = match (&before, &self.judged) {
+            (Judged::At(before, _), Judged::At(now, _)) => before == now,
+            (before, _) => matches!(before, Judged::Failed),
+        };
+        // A verdict that has been overtaken no longer matters.
+        self.unread
+            .take_if(|_| !is_same)
+            .inspect(|unread| unread.mark_read());
+        let Some(problem) = problem else {
+            return Ok(report);
+        };
+        let failure = Failure::new(report, problem);
+        let unread = self
+            .unread
+            .get_or_insert_with(|| Unread::new(failure.clone()));
+        Err(failure.watched_by(unread.clone()))
     }
 
     pub(crate) fn judge(&mut self) -> Option<Problem> {
@@ -46,8 +64,13 @@ impl Sim {
                 "never run",
                 "the simulation was never run".to_owned(),
             );
+        } else if state.nodes.len() == 0 {
+            state.fail(
+                FailureKind::Misuse,
+                "no node",
+                "there is no node, so nothing was tested".to_owned(),
+            );
         }
-        state.fail_if_unserved();
         drop(state);
         let doubt = match &self.judged {
             Judged::At(extent, doubt) if *extent == self.extent() => doubt.clone(),
@@ -61,6 +84,15 @@ impl Sim {
             Judged::At(self.extent(), doubt.clone())
         };
         problem.or(doubt)
+    }
+
+    /// How much virtual time a run may take from now.
+    pub(super) fn time_allowed(&self) -> u64 {
+        self.time_limit.unwrap_or_else(|| {
+            let state = self.world().state.borrow();
+            TIME_LIMIT_DEFAULT
+                .saturating_add(state.faults.planned_end().saturating_sub(state.now()))
+        })
     }
 
     pub(super) fn failure(&mut self) -> Result<(), Failure> {
@@ -93,6 +125,11 @@ impl Sim {
         }
     }
 
+    /// For a sweep, which counts the verdict whatever the test did with it.
+    pub(crate) fn mark_verdict_read(&mut self) {
+        self.unread.take().inspect(|unread| unread.mark_read());
+    }
+
     /// Ends the simulation, and gives the problem if a destructor panicked.
     pub(crate) fn close(&mut self) -> Option<Problem> {
         self.judged = Judged::Failed;
@@ -104,9 +141,17 @@ impl Sim {
     /// Fails the run on a violation. Otherwise gives the reasons to doubt it, if there are any.
     fn make_checks(&mut self) -> Option<Problem> {
         let world = self.control.0.clone();
+        let mut doubts = Vec::new();
+        if world.state.borrow().scheduler.events() == 0 {
+            doubts.push("the run was stopped before any node had taken a step".to_owned());
+        }
+        world.wind_down(self.time_allowed());
+        world.state.borrow_mut().fail_if_unserved();
+        if self.problem().is_some() {
+            return None;
+        }
         world.check_invariants_at_rest();
         let _actor = act_as(|| Actor::Check);
-        let mut doubts = Vec::new();
         for EndCheck { name, check } in &mut self.checks {
             match unwind::catch(check) {
                 Ok(Verdict::Holds) => {}
@@ -121,16 +166,11 @@ impl Sim {
                 Err(panic) => world.state.borrow_mut().fail_by_panic(&panic),
             }
         }
-        doubts.extend(world.state.borrow().faults.idle_faults());
-        doubts.extend(world.state.borrow().faults.idle_chaos());
         let state = world.state.borrow();
-        let unstarted = (0..state.nodes.len()).find(|&node| {
-            state.nodes.is_client(node) && state.scheduler.unpolled_boot(node).is_some()
-        });
-        doubts.extend(
-            unstarted
-                .map(|node| format!("the client {} never started", state.nodes.name(node).text)),
-        );
+        doubts.extend(state.faults.doubts());
+        doubts.extend(state.nodes.unfinished_client().map(|name| {
+            format!("the client {name} has not returned; run for longer, or add it with `node` if it never ends")
+        }));
         doubts.extend(world.watch.unexposed_types());
         (!doubts.is_empty()).then(|| Problem::new(FailureKind::Inconclusive, "", doubts.join("\n")))
     }

@@ -4,9 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::rc::Rc;
 
+use super::loss::Volume;
 use super::operation::Operation;
-use super::store::{Store, SyncPoint};
+use super::store::{Damage, Store, SyncPoint};
 use crate::fault::spec::Harm;
 use crate::kernel::hash::{below, mix, of_name};
 use crate::kernel::time::Span;
@@ -28,6 +30,9 @@ pub(crate) struct Disks {
     key: u64,
     /// Only the disks that have been used.
     stores: BTreeMap<u32, Store>,
+    volumes: BTreeMap<u32, Rc<dyn Volume>>,
+    /// When the last operation that has begun ends.
+    busy_until: u64,
 }
 
 /// An operation that has begun, with what the faults do to it.
@@ -55,8 +60,24 @@ pub(crate) struct Answer {
 
 impl Disks {
     pub(crate) fn new(key: u64) -> Self {
-        let stores = BTreeMap::new();
-        Self { key, stores }
+        Self {
+            key,
+            stores: BTreeMap::new(),
+            volumes: BTreeMap::new(),
+            busy_until: 0,
+        }
+    }
+
+    pub(crate) fn attach(&mut self, node: u32, volume: Rc<dyn Volume>) {
+        self.volumes.insert(node, volume);
+    }
+
+    pub(crate) fn keep_busy(&mut self, until: u64) {
+        self.busy_until = self.busy_until.max(until);
+    }
+
+    pub(crate) fn is_busy(&self, now: u64) -> bool {
+        now < self.busy_until
     }
 
     pub(crate) fn begin<'a>(
@@ -121,12 +142,10 @@ impl Disks {
         trace: &mut Recorder,
     ) {
         let key = mix(mix(self.key ^ 1, node_hash), boots.into());
-        for damage in self
-            .stores
-            .get_mut(&node)
-            .into_iter()
-            .flat_map(|store| store.crash(key))
-        {
+        let own = self.stores.get_mut(&node).map(|store| store.crash(key));
+        let attached = self.volumes.get(&node).map(|volume| volume.crash(key));
+        let attached = attached.into_iter().flatten().map(|line| ([0; 2], line));
+        for damage in own.into_iter().flatten().chain(attached) {
             note_damage(node, node_hash, damage, now, trace);
         }
     }
@@ -140,8 +159,12 @@ impl Disks {
         now: u64,
         trace: &mut Recorder,
     ) -> bool {
-        let store = self.stores.get_mut(&node);
-        let damage = store.and_then(|store| store.corrupt(mix(key, node_hash)));
+        let key = mix(key, node_hash);
+        let own = self
+            .stores
+            .get_mut(&node)
+            .and_then(|store| store.corrupt(key));
+        let damage = own.or_else(|| Some(([0; 2], self.volumes.get(&node)?.corrupt(key)?)));
         damage
             .map(|damage| note_damage(node, node_hash, damage, now, trace))
             .is_some()
@@ -165,6 +188,14 @@ impl Attempt<'_> {
 
     pub(crate) fn time(&self) -> u64 {
         self.time
+    }
+
+    pub(crate) fn failure(&self) -> Option<u64> {
+        self.failure
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.is_full
     }
 
     fn reach(&self) -> u64 {
@@ -204,9 +235,13 @@ impl Attempt<'_> {
     }
 }
 
-fn note_damage(node: u32, node_hash: u64, damage: String, now: u64, trace: &mut Recorder) {
-    trace
-        .digest
-        .event(now, Tag::Disk, [node_hash, of_name(&damage)]);
-    trace.record(now, Some(node), || What::Disk(damage));
+fn note_damage(
+    node: u32,
+    node_hash: u64,
+    ([what, how], line): Damage,
+    now: u64,
+    trace: &mut Recorder,
+) {
+    trace.digest.event(now, Tag::Disk, [node_hash, what, how]);
+    trace.record(now, Some(node), || What::Disk(line));
 }

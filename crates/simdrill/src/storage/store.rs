@@ -8,9 +8,13 @@ use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 
+use super::loss::{WriteFate, names_kept, write_fates};
 use super::operation::Place;
 use crate::kernel::hash::{below, mix, of_name};
 use crate::trace::text::counted;
+
+/// What was harmed and how, as numbers for the digest, and as a line for the timeline.
+pub(super) type Damage = ([u64; 2], String);
 
 type FileRef = Rc<RefCell<File>>;
 
@@ -145,16 +149,17 @@ impl Store {
     }
 
     /// Settles every unsynced change by `key`, and says what became of each.
-    pub(super) fn crash(&mut self, key: u64) -> Vec<String> {
+    pub(super) fn crash(&mut self, key: u64) -> Vec<Damage> {
         let mut outcomes = Vec::new();
-        let kept = below(key, self.journal.len() as u64 + 1) as usize;
-        for (position, (_, change)) in self.journal.drain(..).enumerate() {
-            outcomes.push(format!(
-                "unsynced {} {}",
-                change.describe(),
-                if position < kept { "kept" } else { "lost" }
+        let kept = names_kept(key, self.journal.len());
+        for (position, (operation, change)) in self.journal.drain(..).enumerate() {
+            let is_kept = position < kept;
+            let result = if is_kept { "kept" } else { "lost" };
+            outcomes.push((
+                [operation, is_kept.into()],
+                format!("unsynced {} {result}", change.describe()),
             ));
-            if position < kept {
+            if is_kept {
                 change.apply(&mut self.durable_names);
             }
         }
@@ -167,7 +172,7 @@ impl Store {
     }
 
     /// Flips one durable bit, and says where.
-    pub(super) fn corrupt(&mut self, key: u64) -> Option<String> {
+    pub(super) fn corrupt(&mut self, key: u64) -> Option<Damage> {
         let candidates = self
             .durable_names
             .iter()
@@ -180,7 +185,10 @@ impl Store {
         file.unsynced
             .iter()
             .for_each(|(_, change)| change.apply(&mut file.bytes));
-        Some(format!("bit {bit} of byte {offset} of {name} flips"))
+        Some((
+            [of_name(name), offset as u64 * 8 + bit],
+            format!("bit {bit} of byte {offset} of {name} flips"),
+        ))
     }
 
     fn file(&self, name: &str) -> io::Result<&FileRef> {
@@ -196,53 +204,42 @@ impl Store {
 }
 
 impl File {
-    fn crash(&mut self, name: &str, key: u64, outcomes: &mut Vec<String>) {
-        // Whole-file outcomes are drawn often, since with many changes chance alone would never give them.
-        let (style, last) = (
-            below(key, 4),
-            below(mix(key, 1), self.unsynced.len() as u64),
-        );
-        for (position, (_, change)) in (0..).zip(self.unsynced.drain(..)) {
-            let word = mix(key, 2 + position);
-            let outcome = match style {
-                0 => Outcome::Lost,
-                1 => Outcome::Kept,
-                2 if position < last => Outcome::Kept,
-                2 if position > last => Outcome::Lost,
-                2 => Outcome::Torn,
-                _ => [Outcome::Kept, Outcome::Lost, Outcome::Torn][below(word, 3) as usize],
-            };
-            let result = match (outcome, &change) {
-                (Outcome::Torn, Change::Write { offset, bytes }) if !bytes.is_empty() => {
-                    let written = below(mix(word, 1), bytes.len() as u64) as usize;
+    fn crash(&mut self, name: &str, key: u64, damage: &mut Vec<Damage>) {
+        let length = |(_, change): &(u64, Change)| match change {
+            Change::Write { bytes, .. } => bytes.len(),
+            Change::Resize(_) => 0,
+        };
+        let lengths: Vec<_> = self.unsynced.iter().map(length).collect();
+        for (fate, (operation, change)) in write_fates(key, &lengths)
+            .into_iter()
+            .zip(self.unsynced.drain(..))
+        {
+            let (code, result) = match (fate, &change) {
+                (WriteFate::Torn { written, is_padded }, Change::Write { offset, bytes }) => {
                     write(&mut self.durable, *offset, &bytes[..written]);
-                    // The length can reach the disk before the bytes do.
-                    let is_padded = word & 1 == 1 && self.durable.len() < offset + bytes.len();
+                    let is_padded = is_padded && self.durable.len() < offset + bytes.len();
                     if is_padded {
                         self.durable.resize(offset + bytes.len(), 0);
                     }
-                    format!(
-                        "torn after {written}{}",
-                        if is_padded { ", then zeros" } else { "" }
+                    let zeros = if is_padded { ", then zeros" } else { "" };
+                    (
+                        2 + 2 * written as u64 + u64::from(is_padded),
+                        format!("torn after {written}{zeros}"),
                     )
                 }
-                (Outcome::Kept, _) => {
+                (WriteFate::Kept, _) => {
                     change.apply(&mut self.durable);
-                    "kept".to_owned()
+                    (1, "kept".to_owned())
                 }
-                _ => "lost".to_owned(),
+                _ => (0, "lost".to_owned()),
             };
-            outcomes.push(format!("unsynced {} {result}", change.describe(name)));
+            damage.push((
+                [operation, code],
+                format!("unsynced {} {result}", change.describe(name)),
+            ));
         }
         self.bytes.clone_from(&self.durable);
     }
-}
-
-#[derive(Clone, Copy)]
-enum Outcome {
-    Kept,
-    Lost,
-    Torn,
 }
 
 impl Change {

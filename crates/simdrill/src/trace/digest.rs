@@ -38,6 +38,8 @@ pub(crate) enum Tag {
     Disk = 10,
     Link = 11,
     Buggify = 12,
+    Kill = 13,
+    Step = 14,
 }
 
 #[derive(Clone, Copy, Default)]

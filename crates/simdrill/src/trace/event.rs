@@ -63,6 +63,7 @@ pub(crate) enum What {
         connected: bool,
     },
     Crash,
+    Kill,
     Restart,
     Buggify(String),
     Role(Option<String>),
@@ -112,6 +113,8 @@ pub(crate) enum DropReason {
     Partition,
     Down,
     NoHandler,
+    /// Only the timeline knows this one: the network did deliver it, to a node's sockets.
+    ClosedPort,
 }
 
 impl Event {
@@ -124,6 +127,7 @@ impl Event {
             | What::FaultEnd { .. }
             | What::Link { .. }
             | What::Crash
+            | What::Kill
             | What::Restart
             | What::Buggify(_) => EventKind::Fault,
             What::Role(_) => EventKind::Role,

@@ -40,6 +40,10 @@ failure_kinds! {
     Nondeterministic = "nondeterministic",
     /// The process that ran the seed aborted or hung.
     Aborted = "aborted",
+    /// Messages bred until too many were in flight.
+    Storm = "storm",
+    /// A program exited by itself, gave a bad exit code, or printed a line that fails the run.
+    Program = "program",
     /// Nothing was violated, but the run proves nothing: a fault never took effect, or a check gave up.
     Inconclusive = "inconclusive",
 }

@@ -99,6 +99,7 @@ pub(crate) fn journey(sent: &Sent, sent_at: u64) -> String {
                 DropReason::Partition => ", link cut",
                 DropReason::Down => ", receiver down",
                 DropReason::NoHandler => ", receiver still booting",
+                DropReason::ClosedPort => ", port closed",
             };
             format!("lost{when}{why}")
         }
@@ -122,6 +123,7 @@ pub(crate) fn happening(names: &[String], event: &Event) -> String {
             connected: false,
         } => format!("is disconnected from {}", names[*peer as usize]),
         What::Crash => "crashes".to_owned(),
+        What::Kill => "is killed".to_owned(),
         What::Restart => "restarts".to_owned(),
         What::Buggify(label) => format!("takes the rare branch {label:?}"),
         What::Role(Some(role)) => format!("becomes {role}"),

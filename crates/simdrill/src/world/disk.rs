@@ -17,6 +17,8 @@ impl State {
             .begin(node, self.nodes.name(node).hash, operation, name);
         self.faults
             .apply_harms(node, |harm, key| attempt.suffer(harm, key));
+        self.storage
+            .keep_busy(self.now().saturating_add(attempt.time()));
         attempt
     }
 

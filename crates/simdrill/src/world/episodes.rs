@@ -74,7 +74,7 @@ impl State {
             return self.faults.wait(index);
         };
         if let Some(client) =
-            (victims.all()).find(|&node| spec.kind.is_crash() && self.nodes.is_client(node))
+            (victims.all()).find(|&node| spec.kind.stops_node() && self.nodes.is_client(node))
         {
             if *origin != Origin::Chaos {
                 let misuse = client_crash(&self.nodes.name(client).text);
@@ -104,7 +104,7 @@ impl State {
     }
 
     fn would_pass_down_max(&self, spec: &Spec, victims: &Victims) -> bool {
-        let (Some(down_max), Kind::Node(_, Harm::Crash | Harm::Pause)) =
+        let (Some(down_max), Kind::Node(_, Harm::Crash | Harm::Kill | Harm::Pause)) =
             (spec.down_max, &spec.kind)
         else {
             return false;
@@ -134,10 +134,7 @@ impl State {
         for node in victims {
             let hash = self.nodes.name(node).hash;
             match harm {
-                Harm::Crash => {
-                    self.nodes.count_crash(node, step);
-                    self.refresh(node);
-                }
+                Harm::Crash | Harm::Kill => self.count_outage(node, harm == Harm::Kill, step),
                 Harm::Pause => self.scheduler.count_pause(node, step),
                 Harm::Drift(_) => self.scheduler.set_drift(node, self.faults.drift(node)),
                 Harm::Offset(_) => {}

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use super::state::{Phase, State, World};
+use super::state::{Phase, Remains, State, World};
 use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::unwind::{self, Panic};
 use crate::nodes::Program;
@@ -29,7 +29,7 @@ impl State {
         }
         let node = self.nodes.get(name).unwrap_or_else(|| self.intern(name));
         self.nodes.install(node, program(node))?;
-        self.refresh(node);
+        self.boot_if_due(node);
         Ok(())
     }
 
@@ -51,12 +51,20 @@ impl State {
         }
     }
 
-    /// Crashes or boots a node, if it is not as it should be.
-    pub(super) fn refresh(&mut self, node: u32) {
-        match (self.nodes.is_up(node), self.nodes.should_be_up(node)) {
-            (false, true) => self.boot(node),
-            (true, false) => self.crash(node),
-            _ => {}
+    /// Counts one crash or kill more (1) or less (-1), and stops or boots the node to match.
+    pub(super) fn count_outage(&mut self, node: u32, is_kill: bool, step: i32) {
+        self.nodes.count_crash(node, step);
+        if step < 0 {
+            return self.boot_if_due(node);
+        }
+        if self.nodes.is_up(node) {
+            self.stop(node, is_kill);
+        }
+        // A power cut also finds what a killed node had left unsynced.
+        if !is_kill {
+            let (hash, boots) = (self.nodes.name(node).hash, self.nodes.boots(node));
+            self.storage
+                .crash(node, hash, boots, self.now(), &mut self.trace);
         }
     }
 
@@ -67,7 +75,10 @@ impl State {
         node
     }
 
-    fn boot(&mut self, node: u32) {
+    fn boot_if_due(&mut self, node: u32) {
+        if !self.nodes.should_be_up(node) {
+            return;
+        }
         let body = self.nodes.boot(node);
         if self.nodes.has_crashed(node) {
             self.trace
@@ -81,14 +92,29 @@ impl State {
         self.scheduler.schedule(task, self.trace.cause);
     }
 
-    fn crash(&mut self, node: u32) {
-        let (now, hash) = (self.now(), self.nodes.name(node).hash);
-        self.nodes.crash(node, now);
-        self.trace.digest.event(now, Tag::Crash, [hash]);
-        self.record(node, || What::Crash);
-        let mut remains: Vec<_> = self.scheduler.remove_tasks(Some(node)).map(owned).collect();
-        remains.push(owned(self.network.handlers().take(node)));
-        self.remains.push((node, remains));
+    fn stop(&mut self, node: u32, is_kill: bool) {
+        let (now, incarnation) = (self.now(), self.nodes.living(node));
+        let mut last_words = self.nodes.stop(node, now);
+        let (tag, what) = if is_kill {
+            (Tag::Kill, What::Kill)
+        } else {
+            (Tag::Crash, What::Crash)
+        };
+        self.trace
+            .digest
+            .event(now, tag, [self.nodes.name(node).hash]);
+        self.record(node, || what);
+        let mut all: Vec<_> = self.scheduler.remove_tasks(Some(node)).map(owned).collect();
+        all.push(owned((
+            self.network.handlers().take(node),
+            last_words.take_if(|_| !is_kill),
+        )));
+        self.remains.push(Remains {
+            node,
+            incarnation,
+            last_words,
+            owned: all,
+        });
         self.unsettled = true;
         // What waited in the buffers of a paused node is lost with it.
         for slot in self.scheduler.clear_backlog(node) {
@@ -96,8 +122,6 @@ impl State {
             self.network
                 .lose(&message, DropReason::Down, now, &mut self.trace);
         }
-        self.storage
-            .crash(node, hash, self.nodes.boots(node), now, &mut self.trace);
     }
 }
 
@@ -106,10 +130,22 @@ impl World {
     pub(super) fn drop_remains(&self) -> bool {
         let crashed = std::mem::take(&mut self.state.borrow_mut().remains);
         let any_crashed = !crashed.is_empty();
-        for (node, remains) in crashed {
+        for Remains {
+            node,
+            incarnation,
+            last_words,
+            owned,
+        } in crashed
+        {
             let _actor = act_as(|| Actor::Remains);
             self.state.borrow_mut().scheduler.enter_node(node);
-            if let Some(panic) = drop_each(remains) {
+            let spoken = last_words.and_then(|last_words| {
+                let living = self.state.borrow_mut().nodes.swap_living(node, incarnation);
+                let panic = unwind::catch(last_words).err();
+                self.state.borrow_mut().nodes.swap_living(node, living);
+                panic
+            });
+            if let Some(panic) = spoken.or(drop_each(owned)) {
                 self.state.borrow_mut().fail_by_panic(&panic);
             }
             self.watch.clear_node(node);
@@ -130,7 +166,12 @@ impl World {
                 state.nodes.retire(node),
             )));
         }
-        all.extend(state.remains.drain(..).flat_map(|(_, remains)| remains));
+        all.extend(
+            state
+                .remains
+                .drain(..)
+                .flat_map(|remains| remains.owned.into_iter().chain([owned(remains.last_words)])),
+        );
         drop(borrow);
         let first = drop_each(all);
         drop(self.shared.take());

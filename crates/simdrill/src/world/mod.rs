@@ -3,7 +3,7 @@
 //! All that changes in a run is in one `RefCell`. Users' code (futures, destructors, `Serialize`,
 //! `Debug`) never runs while it is borrowed, so that code may call the simulator from anywhere.
 //!
-//! Each file calls only those after it: `run`, `deliver`, `poll`, `post`, `disk`, `episodes`,
+//! Each file calls only those after it: `wind_down`, `run`, `deliver`, `poll`, `post`, `disk`, `episodes`,
 //! `lifecycle`, `state`.
 
 pub(crate) mod ambient;
@@ -19,6 +19,7 @@ mod state;
 #[cfg(feature = "tracing")]
 mod tracing_bridge;
 mod watch;
+mod wind_down;
 
 pub(crate) use run::{Goal, Stop};
 pub(crate) use state::{Borrow, Phase, World};

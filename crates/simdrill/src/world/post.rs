@@ -4,6 +4,7 @@ use super::state::{Phase, State};
 use crate::episodes::{Fate, Passing};
 use crate::fault::spec::Moment;
 use crate::kernel::request::Class;
+use crate::kernel::time::Stamp;
 use crate::network::{Envelope, Message};
 use crate::scheduler::Awaited;
 use crate::trace::digest::Tag;
@@ -45,6 +46,9 @@ impl State {
     }
 
     pub(crate) fn post(&mut self, mut message: Box<Message>) -> Cause {
+        if self.network.is_look_for_storm_due() {
+            self.fail_if_storm(&message.envelope);
+        }
         let number = self
             .network
             .enter(&mut message, self.now(), &mut self.trace);
@@ -55,6 +59,19 @@ impl State {
         let delay = self.network.delay_of(&message);
         self.launch(message, delay);
         Cause::default()
+    }
+
+    #[cold]
+    fn fail_if_storm(&mut self, latest: &Envelope) {
+        if let Some(why) = self.network.look_for_storm() {
+            let [from, to] = [latest.from, latest.to].map(|node| &self.nodes.name(node).text);
+            let (now, method) = (Stamp(self.now()), latest.method.name);
+            let message = format!(
+                "a storm at {now}: {why}, the latest a {method} from {from} to {to}\n\
+                 likely nodes answer each other's answers; if the load is meant, raise `set_in_flight_max`"
+            );
+            self.fail(FailureKind::Storm, "", message);
+        }
     }
 
     /// The rest of `post`, for a message that a fault may touch or the timeline must show.

@@ -113,7 +113,7 @@ impl World {
     fn probe<'a>(&'a self, state: Borrow<'a>) -> Borrow<'a> {
         drop(state);
         for probe in self.state.borrow().scheduler.probes() {
-            probe.upgrade().inspect(|probe| probe());
+            probe.upgrade().inspect(|probe| probe.wake_if_runnable());
         }
         self.state.borrow_mut()
     }

@@ -33,7 +33,10 @@ impl State {
     pub(super) fn count_step(&mut self) {
         if let Err(limit) = self.scheduler.count_step() {
             self.fail_as_stuck(|who| {
-                format!("{} events ran at that instant, the last in {who}; a loop must sleep for more than zero", grouped(limit))
+                format!(
+                    "{} events ran at that instant, the last in {who}; a loop must sleep",
+                    grouped(limit)
+                )
             });
         }
     }

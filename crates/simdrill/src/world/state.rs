@@ -12,7 +12,7 @@ use crate::kernel::random::Keys;
 use crate::kernel::time::Stamp;
 use crate::kernel::unwind::Panic;
 use crate::network::{Message, Spares, Wires};
-use crate::nodes::Nodes;
+use crate::nodes::{LastWords, Nodes};
 use crate::scheduler::{Event, Scheduler};
 use crate::storage::Disks;
 use crate::trace::event::What;
@@ -44,10 +44,18 @@ pub(crate) struct State {
     pub(super) phase: Phase,
     /// The first thing that went wrong. It ends the simulation.
     pub(super) problem: Option<Problem>,
-    /// What crashed nodes owned, to be dropped once the state is no longer borrowed.
-    pub(super) remains: Vec<(u32, Vec<Box<dyn Any>>)>,
+    pub(super) remains: Vec<Remains>,
     /// Whether the main loop has work to do before the next event.
     pub(super) unsettled: bool,
+}
+
+/// What an incarnation owned, to be dropped once the state is no longer borrowed.
+pub(super) struct Remains {
+    pub(super) node: u32,
+    pub(super) incarnation: Option<u32>,
+    /// Only if it was killed.
+    pub(super) last_words: Option<LastWords>,
+    pub(super) owned: Vec<Box<dyn Any>>,
 }
 
 /// The loop passes its borrow along, and gives it up only around users' code.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use simdrill::{Chaos, EventKind, Profile, Sim, ms, secs};
+use simdrill::{Chaos, EventKind, Profile, Report, Sim, ms, secs};
 
 use crate::fixture::{Log, Note};
 
@@ -28,11 +28,20 @@ fn cluster(seed: u64, chaos: Chaos) -> Sim {
     sim
 }
 
+/// Runs a seed whose chaos may all miss.
+fn run(mut sim: Sim) -> Report {
+    sim.run().unwrap_or_else(|failure| {
+        assert!(
+            failure.message().starts_with("no fault of its chaos"),
+            "{failure}"
+        );
+        failure.report().clone()
+    })
+}
+
 /// The first word of each fault that started, and the whole timeline of faults.
 fn faults(seed: u64, profile: Profile) -> (BTreeSet<String>, simdrill::Timeline) {
-    let timeline = cluster(seed, Chaos::new(profile, secs(1)))
-        .run()
-        .unwrap()
+    let timeline = run(cluster(seed, Chaos::new(profile, secs(1))))
         .timeline()
         .kinds([EventKind::Fault]);
     let text = timeline.to_string();
@@ -90,6 +99,7 @@ fn the_cap_limits_how_many_nodes_are_down_at_once() {
                 control.now() > secs(1)
             })
             .unwrap();
+            run(sim);
             most
         });
         most.max().unwrap()
@@ -115,7 +125,7 @@ fn buggify_is_a_rare_seeded_branch_and_off_outside_chaos() {
                 node.sleep(ms(10)).await;
             }
         });
-        sim.run().unwrap();
+        run(sim);
         times.all()
     };
     let chaos = Some(Chaos::new(Profile::Network, secs(1)));
@@ -153,7 +163,7 @@ fn aimed(roles: &'static [&str]) -> Vec<Vec<String>> {
             });
         }
         sim.client("client", async |node| node.sleep(ms(1_200)).await);
-        let faults = sim.run().unwrap().timeline().kinds([EventKind::Fault]);
+        let faults = run(sim).timeline().kinds([EventKind::Fault]);
         let text = faults.during(ms(100)..).to_string();
         let lines = text.lines().filter(|line| line.contains(" ("));
         lines.map(str::to_owned).collect()

@@ -270,7 +270,7 @@ fn nothing_leaks_between_simulations_on_one_thread() {
         node.sleep(ms(30)).await;
         panic!("planted");
     });
-    assert!(failed.run().is_err());
+    assert_eq!(failed.run().unwrap_err().kind(), FailureKind::Panic);
     let mut both = [start(1), start(2)];
     for _ in 0..10 {
         both.iter_mut().for_each(|sim| sim.run_for(ms(7)).unwrap());

@@ -98,9 +98,11 @@ fn no_ready_task_starves() {
                 node.sleep(ms(0)).await;
             }
         });
-        sim.client("patient", async |node| node.sleep(ms(0)).await);
+        sim.client("patient", async move |node| {
+            node.sleep(ms(0)).await;
+            assert!(turns.all().len() < 100);
+        });
         sim.run().unwrap();
-        assert!(turns.all().len() < 100, "seed {seed}");
     }
 }
 
@@ -261,7 +263,7 @@ fn panic_text_and_source_locations_stay_out_of_the_digest() {
 
 #[test]
 fn within_a_model_version_a_seed_keeps_its_digest_and_timeline() {
-    assert_eq!(simdrill::MODEL_VERSION, 1);
+    assert_eq!(simdrill::MODEL_VERSION, 2);
     let digests = [0, 1, u64::MAX].map(|seed| busy_run(seed, Recording::Off).digest());
     insta::assert_snapshot!(format!("{digests:?}"), @"[5e2838dfb4866a2d, e8761bac29090c6e, b6a4ce3929fbbf1b]");
     insta::assert_snapshot!(busy_run(0, Recording::Full).timeline().during(..ms(200)));

@@ -108,7 +108,9 @@ pub(crate) fn sender(
     sim.client(name, async move |node| {
         for value in 0..count {
             to.iter().for_each(|peer| node.send(peer, &Note(value)));
-            node.sleep(gap).await;
+            if !gap.is_zero() {
+                node.sleep(gap).await;
+            }
         }
         node.sleep(ms(10_000)).await;
     });

@@ -165,6 +165,7 @@ fn a_change_deep_in_a_long_payload_still_shows_in_the_timeline() {
     let text = |last: &'static str| {
         let mut sim = Sim::new(1);
         sim.client("a", async move |node| {
+            node.serve(async |Big(_)| ());
             node.send("a", &Big("é".repeat(9_000) + last))
         });
         sim.run().unwrap().timeline().to_string()

@@ -230,3 +230,18 @@ fn faults_are_listed_in_time_order_and_without_takes_the_one_that_is_listed() {
     let later_ones = found.replay().without(0).run(|sim| test(sim, &[3, 4]));
     assert!(later_ones.into_result().is_err());
 }
+
+#[test]
+fn a_fault_that_was_cut_short_is_listed_at_the_length_that_it_had() {
+    let report = Sweep::new(0..1).run(|sim| {
+        sim.node("a", async |node| assert_eq!(node.incarnation(), 0));
+        let crash = sim.inject(Fault::crash("a").at(secs(1)).lasting(secs(60)).shrinkable());
+        sim.run_for(secs(3))?;
+        crash.heal();
+        sim.run_for(secs(1))
+    });
+    assert_eq!(
+        report.finding().unwrap().replay().faults(),
+        ["crash a at 1s for 2s"]
+    );
+}

@@ -97,6 +97,7 @@ fn a_test_cannot_pass_by_swallowing_its_failure_or_by_never_running() {
         FailureKind::Panic
     );
     let idle_fault = |sim: &mut Sim| {
+        sim.node("a", async |_| {});
         sim.inject(Fault::crash("@leader"));
         sim.run_for(ms(1))
     };

@@ -31,7 +31,9 @@ fn down(seed: u64, leads_at: [Option<u64>; 3], faults: &[Fault], times: &[u64]) 
             .collect::<Vec<_>>()
             .join(" ")
     };
-    times.iter().map(look).collect()
+    let seen = times.iter().map(look).collect();
+    sim.run().unwrap();
+    seen
 }
 
 #[test]

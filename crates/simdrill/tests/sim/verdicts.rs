@@ -85,10 +85,12 @@ fn a_run_that_outlasts_its_time_limit_fails_and_names_who_waits() {
 #[test]
 fn a_loop_that_never_lets_time_advance_is_stopped_and_named() {
     let mut sim = one_call(1);
-    sim.node("yielder", async |node| {
-        loop {
-            node.sleep(ms(0)).await;
-        }
+    sim.node("yielder", async |_| {
+        std::future::poll_fn(|context| {
+            context.waker().wake_by_ref();
+            std::task::Poll::Pending
+        })
+        .await
     });
     assert_fails(
         sim.run(),
@@ -229,15 +231,15 @@ fn a_client_that_never_started_gives_no_pass() {
 
     let mut sim = one_call(1);
     sim.run_until(|| true).unwrap();
-    let words = ["the client client never started"];
+    let words = ["the client client has not returned"];
     assert_fails(sim.finish(), FailureKind::Inconclusive, &words);
 
     let added_late = panic_text(|| {
         let mut sim = one_call(1);
         sim.run().unwrap();
-        sim.client("late", async |_| panic!("it would have failed"));
+        sim.client("late", async |_| panic!("it does fail"));
     });
-    assert_contains(&added_late, &["the client late never started"]);
+    assert_contains(&added_late, &["it does fail"]);
 }
 
 #[test]

@@ -1,0 +1,77 @@
+//! What a driver may ask of the run, and tell it.
+
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use crate::handles::{Control, Inbox, Node};
+use crate::kernel::request::Request;
+use crate::kernel::unwind::Panic;
+use crate::trace::FailureKind;
+use crate::trace::digest::Tag;
+use crate::trace::event::What;
+use crate::world::ambient;
+
+/// The living node whose code is running on this thread, if any.
+pub fn current_node() -> Option<Node> {
+    let (world, index, incarnation) = ambient::running()?;
+    Some(Node::new(world, index, incarnation))
+}
+
+/// The monotonic and wall clocks of the running node, or true time between runs. An invariant gets
+/// those of the node that ran last. It never panics, and gives nothing inside the simulator's own code.
+pub fn clocks(control: &Control) -> Option<(Duration, SystemTime)> {
+    let state = control.0.state.try_borrow().ok()?;
+    let node = state.scheduler.running_node();
+    let monotonic = node.map_or(state.now(), |node| state.scheduler.local_now(node));
+    let wall = SystemTime::UNIX_EPOCH + Duration::from_nanos(state.wall_clock(node));
+    Some((Duration::from_nanos(monotonic), wall))
+}
+
+/// The run's one value of this type, through which drivers meet. It is dropped after the nodes.
+pub fn shared<T: Default + 'static>(control: &Control) -> Rc<T> {
+    let values = &control.0.shared;
+    let found = (values.borrow().iter()).find_map(|value| value.clone().downcast().ok());
+    found.unwrap_or_else(|| {
+        let value = Rc::<T>::default();
+        values.borrow_mut().push(value.clone());
+        value
+    })
+}
+
+/// Fails the run. Two failures of one kind and `site` count as the same when shrinking.
+pub fn fail(control: &Control, kind: FailureKind, site: &str, message: String) {
+    control.0.state.borrow_mut().fail(kind, site, message);
+}
+
+/// Fails the run with a panic that the other runtime caught. `site` is its `file:line`.
+pub fn fail_by_panic(control: &Control, site: String, message: String) {
+    let panic = Panic { message, site };
+    control.0.state.borrow_mut().fail_by_panic(&panic);
+}
+
+/// Puts one step of a node, such as a system call, in the digest. There are too many for a
+/// timeline, so `text` is shown only where two runs of one seed are compared.
+pub fn step(node: &Node, word: u64, text: impl FnOnce() -> String) {
+    let mut state = node.world().state.borrow_mut();
+    let (now, hash) = (state.now(), state.nodes.name(node.index()).hash);
+    state.trace.digest.event(now, Tag::Step, [hash, word]);
+    if state.trace.end.is_some() {
+        state.record(node.index(), || What::Log(text()));
+    }
+}
+
+/// Calls `last_words` if this incarnation is killed, but not if it crashes. The node's handle can
+/// then still send, and its tasks have not yet been dropped.
+pub fn on_kill(node: &Node, last_words: impl FnOnce() + 'static) {
+    let set = |mut state: crate::world::Borrow<'_>| {
+        state
+            .nodes
+            .set_last_words(node.index(), Box::new(last_words))
+    };
+    drop(node.living().and_then(set));
+}
+
+/// Makes the timeline say that the message last taken from `inbox` found no socket.
+pub fn note_closed_port<M: Request>(inbox: &Inbox<M>) {
+    inbox.note_closed_port();
+}

@@ -1,0 +1,18 @@
+//! The seam through which `simdrill-tokio` and `simdrill-programs` run their nodes.
+//!
+//! It is internal: tests do not need it, and any release may change it.
+
+mod access;
+mod disk;
+mod runtime;
+
+pub use self::access::{
+    clocks, current_node, fail, fail_by_panic, note_closed_port, on_kill, shared, step,
+};
+pub use self::disk::{
+    DiskAccess, DiskTrouble, attach_volume, begin_disk_access, note_disk_access, reach_sync,
+};
+pub use self::runtime::{NodeDriver, drive};
+pub use crate::explore::SeedRunner;
+pub use crate::kernel::actor::{Actor, follow_actors};
+pub use crate::storage::{Volume, WriteFate, names_kept, write_fates};
