@@ -128,10 +128,27 @@ impl Host {
         Ok(())
     }
 
-    /// Ends one or both directions of a stream.
+    /// Makes a UDP socket hear every sender again, as `connect` to `AF_UNSPEC` does.
+    pub fn disconnect(&mut self, socket: Socket) {
+        let entry = &mut self.sockets[socket.0];
+        entry
+            .peer
+            .take_if(|_| matches!(entry.role, Role::Datagrams(_)));
+    }
+
+    /// Ends one or both directions of a stream. A listener that is to read no more stops listening.
     pub fn shutdown(&mut self, socket: Socket, how: Shutdown) -> Result<()> {
-        match self.sockets[socket.0].role {
-            Role::Stream(number) => self.act(number, |connection| connection.shut_down(how)),
+        let role = &mut self.sockets[socket.0].role;
+        match role {
+            &mut Role::Stream(number) => self.act(number, |connection| connection.shut_down(how)),
+            Role::Listener(_) if how == Shutdown::Write => Ok(()),
+            Role::Listener(waiting) => {
+                let waiting = std::mem::take(waiting);
+                *role = Role::Fresh;
+                (waiting.into_iter()).for_each(|number| self.act(number, Connection::abort));
+                self.events.push_back(Event::Readable(socket));
+                Ok(())
+            }
             _ => Err(Error::NotConnected),
         }
     }

@@ -1,0 +1,93 @@
+//! The bytes of a file, kept sparse because databases set aside far more room than they fill.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+pub(super) const PAGE: usize = 4_096;
+
+/// Clones share their pages until one of them is written.
+#[derive(Clone, Default)]
+pub(super) struct Image {
+    /// By offset. What lies past `length` is zero.
+    pages: BTreeMap<u64, Rc<[u8; PAGE]>>,
+    length: u64,
+}
+
+impl Image {
+    pub(super) fn len(&self) -> u64 {
+        self.length
+    }
+
+    pub(super) fn stored_bytes(&self) -> u64 {
+        (self.pages.len() * PAGE) as u64
+    }
+
+    /// The pages that are not holes, each cut at the end of the file.
+    pub(super) fn pages(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let inside = |offset: u64| (self.length - offset).min(PAGE as u64) as usize;
+        self.pages
+            .iter()
+            .map(move |(&offset, page)| (offset, &page[..inside(offset)]))
+    }
+
+    pub(super) fn read(&self, offset: u64, count: usize) -> Vec<u8> {
+        let mut bytes = vec![0; self.length.saturating_sub(offset).min(count as u64) as usize];
+        let end = offset + bytes.len() as u64;
+        for (&start, page) in self.pages.range(page_of(offset)..end) {
+            let (from, to) = (start.max(offset), end.min(start + PAGE as u64));
+            bytes[(from - offset) as usize..(to - offset) as usize]
+                .copy_from_slice(&page[(from - start) as usize..(to - start) as usize]);
+        }
+        bytes
+    }
+
+    pub(super) fn write(&mut self, mut offset: u64, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let inside = (offset % PAGE as u64) as usize;
+            let (piece, rest) = bytes.split_at(bytes.len().min(PAGE - inside));
+            let page = self
+                .pages
+                .entry(page_of(offset))
+                .or_insert_with(|| Rc::new([0; PAGE]));
+            Rc::make_mut(page)[inside..][..piece.len()].copy_from_slice(piece);
+            (offset, bytes) = (offset + piece.len() as u64, rest);
+            self.length = self.length.max(offset);
+        }
+    }
+
+    pub(super) fn resize(&mut self, length: u64) {
+        self.pages.split_off(&length);
+        if let Some(page) = self.pages.get_mut(&page_of(length)) {
+            Rc::make_mut(page)[(length % PAGE as u64) as usize..].fill(0);
+        }
+        self.length = length;
+    }
+}
+
+fn page_of(offset: u64) -> u64 {
+    offset - offset % PAGE as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_reads_as_a_plain_vector_would() {
+        let rng = simdrill::Sim::new(1).rng("image");
+        let (mut image, mut plain) = (Image::default(), Vec::new());
+        for round in 0..500 {
+            let [offset, count] = [5, 2].map(|pages| rng.below(pages * PAGE as u64) as usize);
+            if rng.chance(0.2) {
+                image.resize(offset as u64);
+                plain.resize(offset, 0);
+            } else {
+                image.write(offset as u64, &vec![round as u8 | 1; count + 1]);
+                plain.resize(plain.len().max(offset + count + 1), 0);
+                plain[offset..=offset + count].fill(round as u8 | 1);
+            }
+            let from = rng.below(plain.len() as u64 + 1) as usize;
+            assert_eq!(image.read(from as u64, usize::MAX), plain[from..]);
+        }
+    }
+}

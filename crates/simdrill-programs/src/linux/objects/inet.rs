@@ -1,0 +1,134 @@
+//! TCP and UDP sockets, which are the host's.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::rc::Rc;
+
+use libc::{EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, EPOLLRDHUP};
+use simdrill_host::{Error, Event, Host, Names, Protocol, Socket};
+
+use super::readiness::{Readiness, when};
+
+/// The network of one incarnation.
+pub(crate) struct Network {
+    pub(crate) host: RefCell<Host>,
+    pub(crate) names: Rc<Names>,
+    pub(crate) address: Ipv4Addr,
+    /// By a socket's index.
+    edges: RefCell<Vec<u64>>,
+}
+
+pub(crate) struct InetSocket {
+    network: Rc<Network>,
+    pub(crate) id: Socket,
+    pub(crate) protocol: Protocol,
+    pub(crate) is_listening: Cell<bool>,
+    pub(crate) resets_on_close: Cell<bool>,
+}
+
+impl Network {
+    pub(crate) fn new(host: Host, names: Rc<Names>, address: Ipv4Addr) -> Rc<Self> {
+        Rc::new(Self {
+            host: RefCell::new(host),
+            names,
+            address,
+            edges: RefCell::default(),
+        })
+    }
+
+    /// Whether any socket has news.
+    pub(crate) fn take_events(&self) -> bool {
+        let mut has_news = false;
+        while let Some(Event::Readable(id) | Event::Writable(id)) =
+            self.host.borrow_mut().poll_event()
+        {
+            self.edges.borrow_mut()[id.index()] += 1;
+            has_news = true;
+        }
+        has_news
+    }
+}
+
+impl InetSocket {
+    pub(crate) fn new(network: &Rc<Network>, id: Socket, protocol: Protocol) -> Self {
+        let mut edges = network.edges.borrow_mut();
+        let count = edges.len().max(id.index() + 1);
+        edges.resize(count, 0);
+        Self {
+            network: network.clone(),
+            id,
+            protocol,
+            is_listening: Cell::new(false),
+            resets_on_close: Cell::new(false),
+        }
+    }
+
+    pub(crate) fn host(&self) -> RefMut<'_, Host> {
+        self.network.host.borrow_mut()
+    }
+
+    /// Up to `count` bytes of a stream, or a whole datagram with its sender.
+    pub(crate) fn receive(
+        &self,
+        count: usize,
+        peeks: bool,
+    ) -> Result<(Vec<u8>, Option<SocketAddr>), Error> {
+        let is_stream = self.protocol == Protocol::Tcp;
+        let mut host = self.host();
+        let (unread, has_error) = (host.unread(self.id), host.readiness(self.id).has_error);
+        let mut bytes = vec![
+            0;
+            if is_stream {
+                count.min(unread.max(1))
+            } else {
+                unread
+            }
+        ];
+        match if peeks {
+            host.peek(self.id, &mut bytes)
+        } else {
+            host.recv(self.id, &mut bytes)
+        } {
+            Ok((length, sender)) => {
+                bytes.truncate(length);
+                Ok((bytes, (!is_stream).then_some(sender)))
+            }
+            // Linux tells of a failure once, and then the stream has simply ended.
+            Err(Error::ConnectionReset | Error::TimedOut) if !has_error => Ok((Vec::new(), None)),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn send(&self, bytes: &[u8], to: Option<SocketAddr>) -> Result<usize, Error> {
+        let mut host = self.host();
+        let has_error = host.readiness(self.id).has_error;
+        host.send(self.id, bytes, to).map_err(|error| match error {
+            Error::ConnectionReset | Error::TimedOut | Error::ConnectionRefused if !has_error => {
+                Error::BrokenPipe
+            }
+            error => error,
+        })
+    }
+
+    pub(crate) fn readiness(&self) -> Readiness {
+        let level = self.host().readiness(self.id);
+        Readiness {
+            events: when(level.is_readable, EPOLLIN)
+                | when(level.is_writable, EPOLLOUT)
+                | when(level.is_read_closed, EPOLLRDHUP)
+                | when(level.is_hung_up, EPOLLHUP)
+                | when(level.has_error, EPOLLERR),
+            edge: self.network.edges.borrow()[self.id.index()],
+        }
+    }
+}
+
+impl Drop for InetSocket {
+    fn drop(&mut self) {
+        if self.resets_on_close.get() {
+            self.host().abort(self.id)
+        } else {
+            self.host().close(self.id)
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Drives one incarnation of a program's node: its network, its kernel, and what its exit means.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::signal::Signal;
+use simdrill::driver::{self, NodeDriver};
+use simdrill::{FailureKind, Node, secs};
+use simdrill_host::{Interface, Names};
+
+use super::command::Command;
+use super::kernel::Kernel;
+use super::objects::Network;
+use super::schedule::Breakdown;
+use super::site::Site;
+use super::trace::{LaunchError, Lost, Pinned};
+
+const RESTART_DELAY: Duration = secs(1);
+
+/// Dropping it kills the programs and sends nothing, as a crash must.
+struct Supervisor {
+    kernel: Kernel,
+    interface: Interface,
+    command: Command,
+    /// By the node's clock.
+    start_at: Option<Duration>,
+    ready_by: Option<Duration>,
+    exit: Rc<Exit>,
+    _pinned: Option<Rc<Pinned>>,
+}
+
+/// Tells a client's boot that its program has exited.
+#[derive(Default)]
+struct Exit {
+    has_come: Cell<bool>,
+    waiter: Cell<Option<Waker>>,
+}
+
+struct Driver(Rc<RefCell<Supervisor>>);
+
+/// It returns when a client has exited, and at once for a server.
+pub(crate) async fn boot(site: Rc<Site>, node: Node) {
+    let Some(command) = site.prepare(&node) else {
+        return;
+    };
+    if site.program.is_client {
+        site.cluster.ready().await;
+    }
+    let names = Names::of(&site.control);
+    let (interface, host) = Interface::new(&node, &names);
+    let kernel = match Kernel::new(&node, &site, &Network::new(host, names, site.address)) {
+        Ok(kernel) => kernel,
+        Err(error) => return site.refuse(&format!("cannot make memory to share with it: {error}")),
+    };
+    let exit = Rc::<Exit>::default();
+    let supervisor = Rc::new(RefCell::new(Supervisor {
+        kernel,
+        interface,
+        command,
+        start_at: Some(node.now()),
+        ready_by: site
+            .program
+            .ready_port
+            .map(|_| node.now().saturating_add(site.program.ready_limit)),
+        exit: exit.clone(),
+        _pinned: Pinned::this_thread(),
+    }));
+    let killed = Rc::downgrade(&supervisor);
+    driver::on_kill(&node, move || {
+        killed
+            .upgrade()
+            .iter()
+            .for_each(|supervisor| supervisor.borrow_mut().kill())
+    });
+    driver::drive(&node, Driver(supervisor));
+    if site.program.is_client {
+        poll_fn(|context| {
+            exit.waiter.set(Some(context.waker().clone()));
+            if exit.has_come.get() {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
+    }
+}
+
+impl NodeDriver for Driver {
+    fn run_until_idle(&mut self, context: &mut Context<'_>) -> Option<Duration> {
+        self.0.borrow_mut().take_turn(context)
+    }
+
+    fn is_runnable(&self) -> bool {
+        false
+    }
+}
+
+impl Supervisor {
+    fn take_turn(&mut self, context: &mut Context<'_>) -> Option<Duration> {
+        let now = self.kernel.node.now();
+        self.kernel.read_clocks();
+        self.interface
+            .receive(&mut self.kernel.network.host.borrow_mut(), now, context);
+        self.kernel.has_news |= self.kernel.network.take_events();
+        if self.start_at.take_if(|at| *at <= now).is_some() {
+            self.start();
+        }
+        if let Err(breakdown) = self.kernel.take_turn() {
+            self.break_down(breakdown);
+        }
+        if let Some(status) = self.kernel.ending.take() {
+            self.end(status, now);
+        }
+        self.check_ready(now);
+        self.transmit(context);
+        let retransmission = self.kernel.network.host.borrow().poll_timeout();
+        [
+            self.kernel.next_turn(),
+            retransmission,
+            self.start_at,
+            self.ready_by,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
+    }
+
+    fn transmit(&mut self, context: &Context<'_>) {
+        let Kernel {
+            node,
+            network,
+            has_news,
+            ..
+        } = &mut self.kernel;
+        self.interface
+            .transmit(&mut network.host.borrow_mut(), node.now(), context);
+        *has_news |= network.take_events();
+    }
+
+    fn start(&mut self) {
+        let site = self.kernel.site.clone();
+        let names = &self.kernel.network.names;
+        let hosts = names
+            .all()
+            .into_iter()
+            .filter_map(|name| Some(format!("{} {name}\n", names.address(&name)?)));
+        site.fs.put_hosts(&format!(
+            "127.0.0.1 localhost\n{}",
+            hosts.collect::<String>()
+        ));
+
+        let Command {
+            path,
+            arguments,
+            environment,
+        } = self.command.clone();
+        let Err(error) = self
+            .kernel
+            .start(path.as_os_str().as_bytes(), arguments, environment)
+        else {
+            return;
+        };
+        self.kernel.end_all();
+        let path = path.display();
+        site.refuse(&match error {
+            LaunchError::Exec(Errno::ENOENT) => format!("there is no {path}, or no interpreter that it names"),
+            LaunchError::Exec(Errno::EACCES) => format!("{path} is not a file that may be read and run"),
+            LaunchError::Exec(Errno::ENOEXEC) => format!("{path} is neither an x86-64 executable nor a script that starts with #!"),
+            LaunchError::Exec(errno) => format!("{path}: {}", errno.desc()),
+            LaunchError::Forbidden(step) => format!(
+                "this machine does not let simdrill {step}. In a container, add `--security-opt seccomp=unconfined`. \
+                 Elsewhere, see that `sysctl kernel.yama.ptrace_scope` is at most 1, and that simdrill is not itself run \
+                 under a tracer such as `strace -f`"
+            ),
+        });
+    }
+
+    fn end(&mut self, status: i32, now: Duration) {
+        let (site, node) = (self.kernel.site.clone(), self.kernel.node.clone());
+        let leaves_children = self.kernel.has_processes();
+        self.kernel.end_all();
+        site.finish_lines(&node);
+        let how = match (status & 0x7f, Signal::try_from(status & 0x7f)) {
+            (0, _) => format!("exited with code {}", status >> 8),
+            (_, Ok(signal)) => format!("was killed by {signal}"),
+            (number, _) => format!("was killed by signal {number}"),
+        };
+        node.log(&how);
+        node.clear_role();
+        if site.program.is_client && status == 0 {
+            self.exit.has_come.set(true);
+            self.exit.waiter.take().into_iter().for_each(Waker::wake);
+        } else if leaves_children && status == 0 {
+            let what = format!(
+                "{how} and left processes behind, as a daemon does; make it stay in the foreground"
+            );
+            site.fail(FailureKind::Program, &how, &what);
+        } else if site.program.restarts {
+            self.start_at = Some(now + RESTART_DELAY);
+        } else {
+            site.fail(FailureKind::Program, &how, &how);
+        }
+    }
+
+    fn check_ready(&mut self, now: Duration) {
+        let site = &self.kernel.site;
+        self.ready_by
+            .take_if(|_| !site.cluster.awaits(self.kernel.node.name()));
+        if let (Some(port), Some(_)) = (
+            site.program.ready_port,
+            self.ready_by.take_if(|by| *by <= now),
+        ) {
+            let what = format!(
+                "did not listen on port {port} within {:?}",
+                site.program.ready_limit
+            );
+            site.fail(FailureKind::Program, "not ready", &what);
+        }
+    }
+
+    fn break_down(&mut self, breakdown: Breakdown) {
+        self.kernel.end_all();
+        let site = &self.kernel.site;
+        let (how, what) = match breakdown {
+            Breakdown::Computing(thread) => (
+                "computing",
+                format!(
+                    "computed on and on in thread {thread}, with no system call; the limit is {:?} of real time",
+                    site.program.compute_limit
+                ),
+            ),
+            Breakdown::Lost(Lost(errno)) => (
+                "lost",
+                format!(
+                    "slipped from simdrill's control ({}); it may have been killed from outside, or the machine may be short of memory, processes or descriptors",
+                    errno.desc()
+                ),
+            ),
+        };
+        site.fail(FailureKind::Inconclusive, how, &what);
+    }
+
+    /// Ends the programs while the node can still tell its peers.
+    fn kill(&mut self) {
+        self.kernel.end_all();
+        self.kernel.site.finish_lines(&self.kernel.node);
+        self.transmit(&Context::from_waker(Waker::noop()));
+    }
+}

@@ -1,0 +1,88 @@
+//! Adds programs to a simulation.
+
+use std::fmt;
+use std::rc::Rc;
+
+use simdrill::Sim;
+use simdrill_host::Names;
+
+use crate::cluster::Cluster;
+use crate::linux::Site;
+use crate::linux::boot;
+use crate::output::Output;
+use crate::paths::DISK;
+use crate::program::Program;
+use crate::setup::Setup;
+
+/// Adds programs to a [`Sim`], beside its other nodes.
+pub trait ProgramNodes {
+    /// Adds a node that runs `program`. A server is started again on each restart, and keeps its disk.
+    ///
+    /// A program that cannot be started fails the run, with the reason.
+    #[track_caller]
+    fn program(&mut self, name: &str, program: impl Into<Program>) -> ProgramNode;
+
+    /// What the programs of this run have in common.
+    fn cluster(&self) -> Cluster;
+}
+
+/// Shows what a program has written, during its run or after it.
+#[derive(Clone)]
+pub struct ProgramNode {
+    site: Rc<Site>,
+    output: Rc<Output>,
+}
+
+impl ProgramNodes for Sim {
+    fn program(&mut self, name: &str, program: impl Into<Program>) -> ProgramNode {
+        let (mut program, control, cluster) = (program.into(), self.control(), self.cluster());
+        let address = Names::of(&control).add(name);
+        program.fill_in(&[
+            ("{ip}", &address.to_string()),
+            ("{dir}", DISK),
+            ("{name}", name),
+        ]);
+        let is_client = program.is_client;
+        if program.ready_port.is_some() && !is_client {
+            cluster.expect(name);
+        }
+        let output = Rc::<Output>::default();
+        let site = Site::new(Setup {
+            name: name.to_owned(),
+            address,
+            program,
+            control,
+            cluster,
+            output: output.clone(),
+        });
+        let booted = site.clone();
+        if is_client {
+            self.client(name, async move |node| boot(booted, node).await);
+        } else {
+            self.node(name, async move |node| boot(booted.clone(), node).await);
+        }
+        ProgramNode { site, output }
+    }
+
+    fn cluster(&self) -> Cluster {
+        Cluster::of(&self.control())
+    }
+}
+
+impl ProgramNode {
+    /// Its standard output and error, from all its incarnations. Past 32 MiB, the start is dropped.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.output.bytes()).into_owned()
+    }
+
+    /// A file on its disk as a program would read it now. A relative path starts at [`DISK`].
+    pub fn file(&self, path: &str) -> Option<Vec<u8>> {
+        self.site.file(path)
+    }
+}
+
+impl fmt::Debug for ProgramNode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProgramNode").finish_non_exhaustive()
+    }
+}

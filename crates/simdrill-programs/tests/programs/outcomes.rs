@@ -1,0 +1,232 @@
+//! What makes a run of programs pass, fail or prove nothing.
+
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
+use simdrill::{FailureKind, Fault, Sim, ms, secs};
+use simdrill_programs::{Program, ProgramNodes};
+
+use crate::fixture::{guest, output_of, run_client, shell};
+
+/// The kind and message of the failure of a run with this server and a patient client.
+fn failure_of(server: Program) -> (FailureKind, String) {
+    let mut sim = Sim::new(1);
+    sim.program("server", server);
+    sim.client("client", async |node| node.sleep(secs(600)).await);
+    let failure = sim.run().unwrap_err();
+    (failure.kind(), failure.message().to_owned())
+}
+
+#[test]
+fn a_client_that_exits_with_an_error_fails_the_run_with_its_last_lines() {
+    let failure = run_client(1, shell("seq 20; echo oops >&2; exit 3"))
+        .0
+        .unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Program);
+    assert_eq!(
+        failure.message(),
+        "client exited with code 3; its last lines:\n  12\n  13\n  14\n  15\n  16\n  17\n  18\n  19\n  20\n  oops"
+    );
+}
+
+#[test]
+fn a_server_that_ends_or_never_listens_or_prints_the_wrong_thing_fails_the_run() {
+    for (server, message) in [
+        (
+            shell("true"),
+            "server exited with code 0; it printed nothing",
+        ),
+        (
+            shell("kill -SEGV $$"),
+            "server was killed by SIGSEGV; it printed nothing",
+        ),
+        (
+            shell("sleep 900 &").restart(),
+            "server exited with code 0 and left processes behind, as a daemon does; make it stay in the foreground; it printed nothing",
+        ),
+        (
+            shell("echo up; sleep 900").ready(80),
+            "server did not listen on port 80 within 120s; its last lines:\n  up",
+        ),
+        (
+            shell("echo a PANIC; sleep 900").fail_on("PAN.C"),
+            "server printed a line that matches \"PAN.C\"; its last lines:\n  a PANIC",
+        ),
+    ] {
+        assert_eq!(
+            failure_of(server),
+            (FailureKind::Program, message.to_owned())
+        );
+    }
+}
+
+#[test]
+fn a_program_that_cannot_start_says_why() {
+    for (server, reason) in [
+        (
+            Program::new(["no-such-program"]),
+            "\"no-such-program\" is not on PATH",
+        ),
+        (
+            Program::new(["/no/such/program"]),
+            "there is no /no/such/program",
+        ),
+        (Program::new([""; 0]), "its command is empty"),
+        (
+            Program::new(["./run"]).file("run", "text"),
+            "./run is not a file that may be read and run",
+        ),
+        (
+            Program::new(["./run"]).file("run", "#!/no/shell"),
+            "no interpreter that it names",
+        ),
+        (
+            Program::new(["./run"]).binary_file("run", *b"\x7fELF\x01"),
+            "neither an x86-64 executable nor a script",
+        ),
+        (shell("a\0b"), "holds a zero byte"),
+        (
+            shell("").role("leader", "("),
+            "\"(\" is no regular expression",
+        ),
+        (shell("").file("../a", ""), "cannot put a file at \"../a\""),
+        (
+            shell("").share("/no/such/folder", "/a"),
+            "cannot show /no/such/folder at /a",
+        ),
+    ] {
+        let (kind, message) = failure_of(server);
+        assert!(
+            kind == FailureKind::Misuse
+                && message.starts_with("cannot start server: ")
+                && message.contains(reason),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_thread_that_computes_on_and_on_makes_the_run_inconclusive() {
+    let program = guest(|| {
+        let counting = thread::Builder::new()
+            .name("counter".into())
+            .spawn(|| (0..u64::MAX).for_each(|number| _ = std::hint::black_box(number)));
+        counting.unwrap().join().unwrap();
+    });
+    let failure = run_client(1, program.compute_limit(ms(100))).0.unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Inconclusive);
+    assert!(
+        failure
+            .message()
+            .contains(" (counter), with no system call"),
+        "{failure}"
+    );
+}
+
+#[test]
+fn a_call_that_is_not_simulated_fails_and_is_named_in_the_report() {
+    let program = guest(|| {
+        assert_eq!(call!(SYS_inotify_init1, 0), Err(libc::ENOSYS));
+        assert_eq!(crate::fixture::system_call(999, &[]), Err(libc::ENOSYS));
+    });
+    let report = run_client(1, program).0.unwrap();
+    let named = ["inotify_init1", "system call 999"]
+        .map(|call| format!("client asked for {call}, which is not simulated, and got ENOSYS"));
+    assert!(report.labels().keys().eq(&named), "{:?}", report.labels());
+}
+
+#[test]
+fn a_supervised_server_starts_again_with_its_files() {
+    let mut sim = Sim::new(1);
+    let server = sim.program("server", shell("echo up >> boots; exit 1").restart());
+    sim.run_for(ms(2_500)).unwrap();
+    assert_eq!(server.file("boots").unwrap(), b"up\nup\nup\n");
+}
+
+#[test]
+fn clients_wait_until_the_servers_listen() {
+    let server = guest(|| {
+        let _other = TcpListener::bind("0.0.0.0:81").unwrap();
+        thread::sleep(secs(5));
+        TcpListener::bind("0.0.0.0:80")
+            .unwrap()
+            .incoming()
+            .for_each(drop);
+    });
+    let client = guest(|| drop(TcpStream::connect("server:80").unwrap()));
+    let mut sim = Sim::new(1);
+    sim.program("client", client.client());
+    sim.program("server", server.ready(80));
+    let cluster = sim.cluster();
+    sim.client("native", async move |node| {
+        cluster.ready().await;
+        assert_eq!(node.now().as_secs(), 5);
+    });
+    sim.run().unwrap();
+}
+
+#[test]
+fn a_line_of_output_publishes_a_role_at_which_faults_aim() {
+    let mut sim = Sim::new(1);
+    for (name, script) in [
+        ("a", "echo I lead; sleep 1; echo I follow; sleep 9"),
+        ("b", "sleep 0.5; echo I lead; sleep 9"),
+    ] {
+        sim.program(
+            name,
+            shell(script)
+                .role("leader", "lead$")
+                .role("follower", "follow$"),
+        );
+    }
+    sim.inject(Fault::crash("@leader").at(secs(2)));
+    sim.run_for(secs(3)).unwrap();
+    let control = sim.control();
+    assert_eq!(
+        (
+            control.is_up("a"),
+            control.is_up("b"),
+            control.holder("follower")
+        ),
+        (true, false, Some("a".to_owned()))
+    );
+}
+
+#[test]
+fn the_history_has_every_clients_lines_in_the_order_of_true_time() {
+    let mut sim = Sim::new(1);
+    sim.program(
+        "a",
+        shell("exec >> $SIMDRILL_HISTORY; printf fir; sleep 2; echo st; sleep 2; printf last")
+            .client(),
+    );
+    sim.program(
+        "b",
+        shell("sleep 1; echo early > $SIMDRILL_HISTORY; sleep 2; echo late > $SIMDRILL_HISTORY")
+            .client(),
+    );
+    sim.inject(Fault::clock_ahead("b", secs(100)));
+    sim.run().unwrap();
+    let lines = sim
+        .cluster()
+        .history()
+        .into_iter()
+        .map(|line| format!("{} {} {}", line.at.as_secs(), line.node, line.text));
+    assert_eq!(
+        lines.collect::<Vec<_>>(),
+        ["1 b early", "2 a first", "3 b late", "4 a last"]
+    );
+}
+
+#[test]
+fn a_program_gets_its_own_name_files_and_variables_and_no_others() {
+    let program = Program::new(["./bin/run", "{name}", "{other}"])
+        .file("bin/run", "#!/bin/sh\necho $@ $WHERE {ip} $CARGO_PKG_NAME [$CARGO_MANIFEST_DIR] $(uname -n) $(id -un) $(nproc) $PWD; cat /etc/own")
+        .binary_file("/etc/own", "{name}")
+        .env("WHERE", "{dir}/data")
+        .inherit("CARGO_PKG_NAME");
+    assert_eq!(
+        output_of(1, program),
+        "client {other} /node/data 10.0.0.1 simdrill-programs [] client simdrill 2 /node\n{name}"
+    );
+}
