@@ -17,9 +17,9 @@ traffic = { entry = "web", rate = 50, tenants = { test = "100%" }, test_tenants 
 service.web = { workers = 64, time = "20ms" }
 inject = { target = "web", fault = "delay:200", ratio = "50%", tenant = "test" }
 hypothesis = [{ id = "fast", of = "web", that = "p99 < 100ms" }]
-guard = [{ of = "web", when = "errors > 50%" }]
+guard = [{ of = "web", when = "errors > 50%", min_samples = 10 }]
 kill_switch = { file = "stop" }
-rollback = { action = "stop", within = "20s", p99_within = 10 }
+rollback = { action = "stop", within = "20s", p99_within = 10, errors_within = "20%" }
 live = { admin = "http://${admin}" }
 `;
 

@@ -1,4 +1,4 @@
-//! `simdrill drill` and `simdrill review`.
+//! `simdrill drill`.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::{Ran, Sandbox, repository};
 
-fn example(name: &str) -> String {
+pub(crate) fn example(name: &str) -> String {
     fs::read_to_string(repository(&format!("sim-scenarios/drills/{name}.toml"))).unwrap()
 }
 
@@ -18,7 +18,7 @@ fn changed(name: &str, old: &str, new: &str) -> String {
     text.replacen(old, new, 1)
 }
 
-fn drill(sandbox: &Sandbox, text: &str, arguments: &[&str]) -> Ran {
+pub(crate) fn drill(sandbox: &Sandbox, text: &str, arguments: &[&str]) -> Ran {
     sandbox
         .write("d.toml", text)
         .run(&[&["drill", "d.toml"], arguments].concat())
@@ -44,11 +44,11 @@ fn column(list: &Value, key: &str) -> Value {
 }
 
 #[test]
-fn a_slow_dependency_passes_but_only_by_dilution_and_with_guards_that_cannot_fire() {
-    let record = rehearse("libraryd-slow", 0);
+fn a_slow_dependency_does_not_pass_by_dilution_and_has_guards_that_cannot_fire() {
+    let record = rehearse("libraryd-slow", 3);
     assert_eq!(
         column(&record["hypotheses"], "verdict"),
-        json!(["holds", "holds", "holds", "holds"])
+        json!(["holds", "insufficient", "holds", "holds"])
     );
     assert_eq!(
         json!([record["status"], record["stopped_by"], record["seed"]]),
@@ -60,7 +60,8 @@ fn a_slow_dependency_passes_but_only_by_dilution_and_with_guards_that_cannot_fir
     );
     let note = record["hypotheses"][1]["note"].as_str().unwrap();
     assert!(
-        note.starts_with("holds only by dilution: a 500ms delay always misses the 300ms deadline"),
+        note.starts_with("holds only by dilution: a 500ms delay always misses the 300ms deadline")
+            && note.ends_with("add `tenant = \"tenant-drill\"` to H2 (d.toml:44)"),
         "{note}"
     );
     assert_eq!(
@@ -69,6 +70,15 @@ fn a_slow_dependency_passes_but_only_by_dilution_and_with_guards_that_cannot_fir
             .matches("cannot fire")
             .count(),
         4
+    );
+}
+
+#[test]
+fn its_mended_twin_passes() {
+    let record = rehearse("libraryd-slow-mended", 0);
+    assert_eq!(
+        column(&record["hypotheses"], "note"),
+        json!(vec![Value::Null; 5])
     );
 }
 
@@ -93,6 +103,10 @@ fn a_retry_storm_stays_down() {
         json!(["refuted", "refuted", "refuted"])
     );
     assert_eq!(record["hypotheses"][1]["value"], 0.0);
+    let radius = &record["blast_radius"];
+    assert_eq!(radius["planned"], 4000.0, "each request is retried once");
+    let miss = record["affected"].as_f64().unwrap() / radius["requests"].as_f64().unwrap();
+    assert!((0.9..1.1).contains(&miss), "{miss}");
 }
 
 #[test]
@@ -147,7 +161,7 @@ fn the_report_says_when_a_breaker_hides_the_errors_behind_it() {
     let record = rehearse("breaker-hides-errors", 1);
     assert_eq!(
         column(&record["hypotheses"], "verdict"),
-        json!(["holds", "refuted", "refuted", "holds"])
+        json!(["insufficient", "refuted", "refuted", "holds"])
     );
     assert!(
         record["hypotheses"][0]["note"]
@@ -176,7 +190,7 @@ fn the_starter_is_ready_with_no_warning_and_a_dry_run_keeps_no_record() {
     let starter = sandbox.run(&["new", "drill"]).exits(0).stdout;
     let ran = drill(&sandbox, &starter, &["--dry-run"])
         .exits(0)
-        .says("about 300 requests")
+        .says("x 1.05 for retries) as measured, and 315 by the file")
         .says("p99 > 5x baseline (limit ");
     assert!(!ran.stdout.contains("warning") && !sandbox.path("simdrill-out").exists());
     drill(&sandbox, &starter, &[])
@@ -204,7 +218,7 @@ fn a_refused_drill_lists_every_problem_injects_nothing_and_keeps_no_record() {
             .complains("release at 2026-10-28T11:20:00Z");
         let record = ran
             .complains(
-                "unknown call `linkd->library` (d.toml:45); the nearest is `linkd->libraryd`",
+                "unknown call `linkd->library` (d.toml:47); the nearest is `linkd->libraryd`",
             )
             .json();
         assert_eq!(
@@ -295,7 +309,8 @@ fn seeds_are_tallied_as_their_single_runs_end() {
         "[kill_switch]",
         "[[guard]]\nwhen = \"affected > 4\"\n[kill_switch]",
     )
-    .replace("rate = 100", "rate = 10");
+    .replace("rate = 100", "rate = 10")
+    .replace("5x baseline\"", "50x baseline\"\nmin_samples = 10");
     let tally = drill(&sandbox, &text, &["--json", "--seeds", "0..8"]).json();
     assert!(!sandbox.path("simdrill-out").exists());
     let singles: Vec<Value> = (0..8)
@@ -331,8 +346,7 @@ fn a_tally_says_why_its_worst_seed_did_not_pass() {
     drill(&Sandbox::new(), &text, &["--seeds", "0..2", "--jobs", "1"])
         .exits(3)
         .says("--seed 0 shows")
-        .says("crash")
-        .says("hold with a note");
+        .says("crash");
 }
 
 #[test]
@@ -354,60 +368,6 @@ fn output_that_cannot_be_written_does_not_hide_that_a_drill_was_stopped() {
     ran.exits(4)
         .complains("cannot be written")
         .says("the kill switch was pulled");
-}
-
-#[test]
-fn a_review_is_complete_with_two_people_and_an_action_for_each_open_hypothesis() {
-    let sandbox = Sandbox::new();
-    let record = drill(&sandbox, &example("breaker-hides-errors"), &["--json"])
-        .exits(1)
-        .json();
-    let review = |arguments: &[&str]| {
-        sandbox.run(&[&["review", record["record"].as_str().unwrap()], arguments].concat())
-    };
-    review(&["--confirm", "Ana", "--confirm", "ANA"])
-        .exits(0)
-        .says("still needs confirmation by a second person");
-    review(&["--confirm", "Bo", "--check"])
-        .exits(3)
-        .says("still needs an action for users-are-served (refuted)");
-    review(&["--action", "cache prices", "--owner", "Bo"])
-        .exits(2)
-        .complains("--due");
-    review(&["--action", "cache prices", "--owner", "Bo", "--due", "soon"])
-        .exits(2)
-        .complains("YYYY-MM-DD");
-    let action = [
-        "--action",
-        "cache prices",
-        "--owner",
-        "Bo",
-        "--due",
-        "2027-01-15",
-    ];
-    review(
-        &[
-            &action[..],
-            &[
-                "--hypothesis",
-                "users-are-served",
-                "--hypothesis",
-                "breaker-stays-closed",
-            ],
-        ]
-        .concat(),
-    )
-    .exits(0);
-    assert_eq!(
-        review(&["--check", "--json"]).exits(0).json()["complete"],
-        true
-    );
-    insta::assert_snapshot!(
-        "reviewed-record",
-        sandbox
-            .read("simdrill-out/breaker-hides-errors.md")
-            .replace(record["digest"].as_str().unwrap(), "DIGEST")
-    );
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod live;
 mod outputs;
 mod pictures;
 mod raft;
+mod review;
 mod scenarios;
 mod services;
 mod shards;

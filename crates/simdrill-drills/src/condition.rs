@@ -43,6 +43,8 @@ pub(crate) enum Metric {
     DeadlineExceeded,
     /// Successes a second.
     Goodput,
+    /// Finished requests a second. No file names it: it stands in for goodput without `errors`.
+    Answers,
     /// How often a circuit breaker opened.
     BreakerOpens,
     /// How many health checks failed.
@@ -148,7 +150,7 @@ impl Metric {
         match self {
             Self::Percentile(_) | Self::Mean => Unit::Ms,
             Self::Errors | Self::DeadlineExceeded => Unit::Share,
-            Self::Goodput => Unit::PerSecond,
+            Self::Goodput | Self::Answers => Unit::PerSecond,
             Self::BreakerOpens | Self::UnhealthyChecks | Self::Affected => Unit::Count,
         }
     }
@@ -163,6 +165,16 @@ impl Unit {
             Self::Share => format::share(value),
             Self::PerSecond => format!("{}/s", format::number(value)),
             Self::Count => simdrill_support::grouped(value as u64),
+        }
+    }
+
+    /// The same, or the whole histogram bucket if it is known only to lie above `low`.
+    pub(crate) fn show_from(self, low: Option<f64>, value: f64) -> String {
+        match low {
+            None => self.show(value),
+            Some(low) if value >= f64::MAX => format!("over {}", self.show(low)),
+            Some(0.0) => format!("up to {}", self.show(value)),
+            Some(low) => format!("{} to {}", self.show(low), self.show(value)),
         }
     }
 }
@@ -318,6 +330,9 @@ impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Self::Percentile(percent) = self {
             return write!(f, "p{percent}");
+        }
+        if *self == Self::Answers {
+            return f.write_str("answers");
         }
         let named = METRICS.iter().find(|(_, metric)| metric == self);
         f.write_str(named.expect("every metric has a name").0)

@@ -64,6 +64,17 @@ pub(crate) fn person_key(name: &str) -> String {
     name.to_uppercase().to_lowercase()
 }
 
+/// Whether `name` is one that the starter file or the command's help shows in place of a person's.
+pub(crate) fn is_placeholder(name: &str) -> bool {
+    let letters = person_key(name).replace(|letter: char| !letter.is_alphanumeric(), "");
+    ["theoperatorsname", "asecondpersonsname", "name"].contains(&letters.as_str())
+}
+
+/// ` (file:line)`, if that is known.
+pub(crate) fn position(position: Option<&String>) -> String {
+    position.map_or_else(String::new, |position| format!(" ({position})"))
+}
+
 /// A hint that names the nearest known spelling; empty if nothing is known.
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     simdrill_support::nearest(name, known).map_or_else(String::new, |(_, best)| {

@@ -127,6 +127,8 @@ pub struct Hypothesis {
     pub that: Condition,
     /// The part of the drill that it covers, from the start of injection; `None` is all of it.
     pub window: Option<Range<Duration>>,
+    /// Where it was written, as `file:line`, for advice on changing it.
+    pub position: Option<String>,
 }
 
 /// A condition that stops the drill.
@@ -141,9 +143,12 @@ pub struct Guard {
     pub min_samples: u64,
     /// When it is armed, from the start of injection; `None` is throughout.
     pub window: Option<Range<Duration>>,
+    /// Where it was written, as `file:line`, for advice on changing it.
+    pub position: Option<String>,
 }
 
-/// The limits on a drill. The default is 5 minutes, L2 and test tenants only.
+/// The limits on a drill. The default is 5 minutes, L2, test tenants only, and a baseline in
+/// which at most 10% fails.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Policy {
@@ -153,6 +158,9 @@ pub struct Policy {
     pub max_level: Level,
     /// Whether real tenants may be hit.
     pub any_tenant: bool,
+    /// The share of the entry's requests, and of any service's health checks, that may fail in
+    /// the baseline.
+    pub max_baseline_errors: f64,
 }
 
 /// How a person stops the drill.
@@ -179,6 +187,8 @@ pub struct Rollback {
     pub p99_within: f64,
     /// The entry's error share must be within this much of its baseline.
     pub errors_within: f64,
+    /// The entry's goodput may be below its baseline by this share of it.
+    pub goodput_within: f64,
 }
 
 /// The script of a simulated run. The runner acts it out.
@@ -231,9 +241,8 @@ impl Drill {
     /// the injected tenant alone, which reveals dilution.
     pub fn probes(&self) -> Vec<Probe> {
         let target = Probe::new(&self.injection.target, None);
-        let injected = self.injected_part(&target);
         let hypotheses = self.hypotheses.iter().map(|hypothesis| &hypothesis.probe);
-        let wanted = [self.entry(), target, injected]
+        let wanted = [self.entry(), target, self.injected_at_target()]
             .into_iter()
             .chain(self.guards.iter().map(|guard| guard.probe.clone()))
             .chain(hypotheses.flat_map(|probe| [probe.clone(), self.injected_part(probe)]));
@@ -270,6 +279,11 @@ impl Drill {
         window.clone().unwrap_or(Duration::ZERO..self.length())
     }
 
+    /// The target's requests from the injected tenant.
+    pub(crate) fn injected_at_target(&self) -> Probe {
+        self.injected_part(&Probe::new(&self.injection.target, None))
+    }
+
     /// When ramp step `step` is planned to begin, from the start of injection.
     pub(crate) fn step_start(&self, step: usize) -> Duration {
         let steps = self.injection.ratios.len().max(1);
@@ -298,6 +312,7 @@ impl Hypothesis {
             probe,
             that,
             window: None,
+            position: None,
         }
     }
 }
@@ -321,18 +336,21 @@ impl Guard {
             when,
             min_samples: 100,
             window: None,
+            position: None,
         }
     }
 }
 
 impl Rollback {
-    /// A rollback that wants p99 within 1.25 times the baseline, and errors within one point.
+    /// A rollback that wants p99 within 1.25 times the baseline, errors within one point, and
+    /// goodput within 20%.
     pub fn new(action: impl Into<String>, within: Duration) -> Self {
         Self {
             action: action.into(),
             within,
             p99_within: 1.25,
             errors_within: 0.01,
+            goodput_within: 0.2,
         }
     }
 }
@@ -343,6 +361,7 @@ impl Default for Policy {
             max_duration: Duration::from_secs(300),
             max_level: Level::L2,
             any_tenant: false,
+            max_baseline_errors: 0.1,
         }
     }
 }

@@ -205,7 +205,7 @@ impl Topology {
         found
     }
 
-    fn calls_by_caller(&self) -> BTreeMap<&str, Vec<&Dependency>> {
+    pub(crate) fn calls_by_caller(&self) -> BTreeMap<&str, Vec<&Dependency>> {
         let mut calls: BTreeMap<&str, Vec<&Dependency>> = BTreeMap::new();
         for call in &self.calls {
             calls.entry(&call.from).or_default().push(call);

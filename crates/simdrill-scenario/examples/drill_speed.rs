@@ -1,11 +1,11 @@
 //! Rehearses `libraryd-slow.toml` once, for the benchmark: it reads the file, runs the drill and
 //! renders the record. The argument is the traffic in requests a second; the file's own is 100.
 //!
-//! It prints 1, the number of drills, only if the drill passed and saw all that traffic.
+//! It prints 1, the number of drills, only if the drill completed and saw all that traffic.
 
 use std::error::Error;
 
-use simdrill_drills::internal::{Machine, Setup};
+use simdrill_drills::internal::{Machine, Setup, Status};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::Source;
 
@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let file = DrillFile::read(Source::new(PATH, text)?)?;
     let record = file.rehearse(Machine::new(file.drill.clone(), Setup::simulated()), |_| {})?;
     std::hint::black_box((serde_json::to_string_pretty(&record)?, record.to_markdown()));
-    if record.exit_code() != 0 || record.requests < rate * 290 {
+    if record.status != Status::Completed || record.requests < rate * 290 {
         return Err(format!("the drill did not run in full:\n{record}").into());
     }
     println!("1");

@@ -3,9 +3,11 @@
 mod cast;
 pub mod drill;
 pub mod file;
+mod limits;
 mod registry;
 mod scenario;
 mod schema;
+mod system;
 mod tables;
 mod workload;
 mod workloads;

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use simdrill::{Node, Rng};
 
-use crate::Call;
 use crate::breaker::Circuit;
 use crate::cluster::{Cluster, Observer};
 use crate::retry::Budget;
-use crate::server::{Answer, Work};
+use crate::system::Call;
+use crate::work::{Answer, Work};
 
 pub(crate) struct Caller {
     node: Node,

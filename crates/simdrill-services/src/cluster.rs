@@ -13,9 +13,8 @@ use simdrill::{Control, Sim, Verdict};
 use simdrill_drills::internal::{Fault, Outcome};
 
 use crate::injector::Injector;
-use crate::limits::{BEGUN_MAX, UNFINISHED_MAX};
-use crate::server::{self, Server};
-use crate::{System, TooLarge};
+use crate::limits::{BEGUN_MAX, TooLarge, UNFINISHED_MAX};
+use crate::system::System;
 
 const DISTURBED: &str = "a fault's pattern also paused or skewed the `traffic` node, which hides the harm; name the services instead";
 
@@ -36,14 +35,12 @@ pub(crate) struct Cluster<O> {
     pub(crate) system: System,
     pub(crate) observer: Rc<RefCell<O>>,
     pub(crate) injector: Option<Injector>,
-    /// Each service's current incarnation, or `None` while it is down.
-    pub(crate) servers: RefCell<Vec<Option<Rc<Server>>>>,
     pub(crate) halted: Cell<Option<TooLarge>>,
     /// An arrival or a health check did not come at its true time.
     pub(crate) is_traffic_disturbed: Cell<bool>,
     control: Control,
-    begun: Cell<u64>,
-    unfinished: Cell<u64>,
+    pub(crate) begun: Cell<u64>,
+    pub(crate) unfinished: Cell<u64>,
     awaiting_idle: Cell<Option<Waker>>,
 }
 
@@ -56,8 +53,7 @@ pub(crate) struct Span<O: Observer> {
 }
 
 impl<O: Observer> Cluster<O> {
-    /// Adds a node for each service.
-    pub(crate) fn install(
+    pub(crate) fn new(
         sim: &mut Sim,
         system: &System,
         observer: Rc<RefCell<O>>,
@@ -68,7 +64,6 @@ impl<O: Observer> Cluster<O> {
             system: system.clone(),
             observer,
             injector,
-            servers: RefCell::new(vec![None; system.services.len()]),
             halted: Cell::new(None),
             is_traffic_disturbed: Cell::new(false),
             control: sim.control(),
@@ -76,12 +71,6 @@ impl<O: Observer> Cluster<O> {
             unfinished: Cell::new(0),
             awaiting_idle: Cell::new(None),
         });
-        for (index, service) in system.services.iter().enumerate() {
-            let cluster = cluster.clone();
-            sim.node(&service.name, async move |node| {
-                server::run(&cluster, index, node).await
-            });
-        }
         let shared = cluster.clone();
         sim.check("the traffic kept its time", move || {
             match shared.is_traffic_disturbed.get() {
@@ -94,10 +83,6 @@ impl<O: Observer> Cluster<O> {
 
     pub(crate) fn now(&self) -> Duration {
         self.control.now()
-    }
-
-    pub(crate) fn server(&self, service: usize) -> Option<Rc<Server>> {
-        self.servers.borrow()[service].clone()
     }
 
     pub(crate) fn begin(self: &Rc<Self>, subject: usize, tenant: usize) -> Span<O> {
@@ -117,20 +102,6 @@ impl<O: Observer> Cluster<O> {
             fault: None,
             ticket,
             outcome: Outcome::Error,
-        }
-    }
-
-    /// Turns the drill's fault on at this ratio, or off.
-    pub(crate) fn inject(&self, ratio: Option<f64>) {
-        let Some(injector) = &self.injector else {
-            return;
-        };
-        injector.set_ratio(ratio);
-        if let Some(server) = self.server(injector.target) {
-            server.pool.set_stalled(injector.stalls(injector.target));
-            self.observer
-                .borrow_mut()
-                .queue_changed(injector.target, server.pool.waiting());
         }
     }
 
@@ -190,62 +161,6 @@ impl<O: Observer> Drop for Span<O> {
                 .take()
                 .into_iter()
                 .for_each(Waker::wake);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use simdrill::{ms, secs};
-
-    use super::*;
-    use crate::{Call, Retry, Service, ServiceTime, traffic};
-
-    impl Observer for () {
-        type Ticket = ();
-
-        fn arrive(&mut self, _: Duration, _: usize, _: usize) -> Option<()> {
-            None
-        }
-
-        fn finish(&mut self, _: Duration, (): (), _: Outcome) {}
-    }
-
-    #[test]
-    fn either_limit_halts_endless_traffic_and_endless_retries() {
-        let mut web = Service::new("web", 1, ServiceTime::fixed(ms(1)));
-        let retry = Retry {
-            attempts: u32::MAX,
-            ..Retry::default()
-        };
-        web.calls.push(Call {
-            deadline: Some(ms(1)),
-            retry,
-            ..Call::to("db")
-        });
-        let system = System::new(
-            "web",
-            100.0,
-            vec![web, Service::new("db", 1, ServiceTime::fixed(ms(5)))],
-        );
-        for (begun, unfinished, limit) in [
-            (BEGUN_MAX - 100, 0, TooLarge::Begun),
-            (0, UNFINISHED_MAX - 100, TooLarge::Unfinished),
-        ] {
-            let mut sim = Sim::new(1);
-            let cluster = Cluster::install(&mut sim, &system, Rc::new(RefCell::new(())), None);
-            cluster.begun.set(begun);
-            cluster.unfinished.set(unfinished);
-            let shared = cluster.clone();
-            traffic::add_client(&mut sim, &system, async move |node| {
-                traffic::send(&shared, &node, Duration::MAX).await;
-                node.sleep(secs(5)).await;
-            });
-            sim.run().unwrap();
-            assert_eq!(
-                (cluster.halted.get(), cluster.unfinished.get()),
-                (Some(limit), unfinished)
-            );
         }
     }
 }

@@ -2,8 +2,7 @@
 //! and circuit breakers. Each service is a node of a [`simdrill::Sim`] and each call is an RPC, so
 //! the simulator's network and faults apply to them.
 //!
-//! Describe a [`System`]. Then [`measure`](System::measure) it under steady traffic, or
-//! [`rehearse`](System::rehearse) a drill on it.
+//! Describe a [`System`]. Then [`measure`](System::measure) it under steady traffic.
 //!
 //! ```
 //! use simdrill::{Sim, ms, secs};
@@ -28,6 +27,7 @@ mod breaker;
 mod caller;
 mod cluster;
 mod fixed;
+mod fleet;
 mod injector;
 mod limits;
 mod meter;
@@ -38,11 +38,17 @@ mod sampler;
 mod server;
 mod system;
 mod traffic;
+mod work;
+
+/// Rehearsals, for the `simdrill` command. **Any release may change any of it.**
+pub mod internal {
+    pub use crate::rehearsal::{RehearsalError, rehearse, topology};
+}
 
 pub use breaker::Breaker;
 pub use limits::TooLarge;
 pub use meter::{Figures, Meter};
-pub use rehearsal::RehearsalError;
 pub use retry::{Jitter, Retry};
 pub use sampler::ServiceTime;
+pub use simdrill_drills::Tenant;
 pub use system::{Call, HealthCheck, Service, System};

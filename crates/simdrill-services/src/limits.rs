@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::System;
+use crate::system::System;
 
 const PLANNED_MAX: u64 = 20_000_000;
 pub(crate) const BEGUN_MAX: u64 = 2 * PLANNED_MAX;

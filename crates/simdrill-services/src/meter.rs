@@ -13,8 +13,11 @@ use simdrill::{Sim, Verdict, secs};
 use simdrill_drills::internal::Outcome;
 
 use crate::cluster::{Cluster, Observer};
+use crate::fleet::Fleet;
+use crate::limits::TooLarge;
 use crate::sampler::nanos;
-use crate::{System, TooLarge, traffic};
+use crate::system::System;
+use crate::traffic;
 
 /// How long the run waits for unfinished requests once the traffic has ended.
 const DRAIN_MAX: Duration = secs(3_600);
@@ -58,10 +61,11 @@ impl System {
             services: vec![Tally::default(); self.services.len()],
             ended_at: None,
         };
-        let cluster = Cluster::install(sim, self, Rc::new(RefCell::new(tallies)), None);
+        let fleet = Fleet::install(sim, self, Rc::new(RefCell::new(tallies)), None);
+        let cluster = fleet.cluster.clone();
         let shared = cluster.clone();
         traffic::add_client(sim, self, async move |node| {
-            traffic::send(&shared, &node, duration).await;
+            traffic::send(&fleet, &node, duration).await;
             if shared.halted.get().is_none() {
                 let _ = node.timeout(DRAIN_MAX, shared.until_idle()).await;
             }

@@ -7,12 +7,16 @@ use std::time::Duration;
 
 use simdrill::{Failure, FailureKind, Sim};
 use simdrill_drills::internal::{
-    Command, Drill, Entry, Input, Machine, Outcome, Record, Status, Subject, Ticket, Watch,
+    Command, Dependency, Drill, Entry, Input, Machine, Outcome, Record, StoppedBy, Subject, Ticket,
+    Topology, Watch,
 };
 
-use crate::cluster::{Cluster, Observer};
+use crate::cluster::Observer;
+use crate::fleet::Fleet;
 use crate::injector::Injector;
-use crate::{System, TooLarge, traffic};
+use crate::limits::TooLarge;
+use crate::system::System;
+use crate::traffic;
 
 /// Why a rehearsal has no record.
 #[derive(Debug, thiserror::Error)]
@@ -26,105 +30,139 @@ pub enum RehearsalError {
     Failed(#[from] Failure),
 }
 
-impl System {
-    /// Drives `machine` to its end in virtual time. `on_entries` gets the timeline as it grows.
-    ///
-    /// `sim` is a new simulation, with any network settings and faults. Panics unless its seed is
-    /// the drill's, and the drill's topology is [this system's](Self::topology).
-    pub fn rehearse(
-        &self,
-        mut sim: Sim,
-        mut machine: Machine,
-        mut on_entries: impl FnMut(&[Entry]),
-    ) -> Result<Record, RehearsalError> {
-        let drill = machine.drill().clone();
-        assert!(
-            drill.topology == self.topology(),
-            "the drill was planned for another system"
-        );
-        assert!(
-            sim.seed() == drill.seed,
-            "the record would name the drill's seed, but the simulation has another"
-        );
-        on_entries(machine.new_entries());
-        if machine.wake_at().is_none() {
-            return Ok(machine.into_record());
+/// What a [`Drill`] needs to know of a system.
+pub fn topology(system: &System) -> Topology {
+    let calls = system.services.iter().flat_map(|service| {
+        service.calls.iter().map(|call| {
+            let mut dependency = Dependency::new(service.name.clone(), call.to.clone());
+            dependency.deadline = call.deadline;
+            dependency.attempts = call.retry.attempts;
+            dependency.breaker = call.breaker.map(|breaker| breaker.open_for);
+            dependency
+        })
+    });
+    let mut topology = Topology::default();
+    topology.entry = system.entry.clone();
+    topology.rate = system.rate;
+    topology.tenants = system.tenants.clone();
+    topology.services = system
+        .services
+        .iter()
+        .map(|service| service.name.clone())
+        .collect();
+    topology.calls = calls.collect();
+    topology.checks_every = (system.services.iter())
+        .map(|service| (service.name.clone(), service.health.every))
+        .collect();
+    topology
+}
+
+/// Drives `machine` to its end in virtual time. `on_entries` gets the timeline as it grows.
+///
+/// `sim` is a new simulation, with any network settings and faults. Panics unless its seed is
+/// the drill's, and the drill's topology is [this system's](topology).
+pub fn rehearse(
+    system: &System,
+    mut sim: Sim,
+    mut machine: Machine,
+    mut on_entries: impl FnMut(&[Entry]),
+) -> Result<Record, RehearsalError> {
+    let drill = machine.drill().clone();
+    assert!(
+        drill.topology == topology(system),
+        "the drill was planned for another system"
+    );
+    assert!(
+        sim.seed() == drill.seed,
+        "the record would name the drill's seed, but the simulation has another"
+    );
+    on_entries(machine.new_entries());
+    if machine.wake_at().is_none() {
+        return Ok(machine.into_record());
+    }
+    let planned = drill.baseline + drill.duration.unwrap_or_default();
+    let within = drill.rollback.as_ref().map(|rollback| rollback.within);
+    // Requests during a long rollback are counted as they come, but checks are not.
+    let checked = planned + within.unwrap_or_default();
+    let checks =
+        (system.services.iter()).map(|service| checked.div_duration_f64(service.health.every));
+    system.check_planned(planned, checks.sum())?;
+
+    let feed = Rc::new(RefCell::new(Feed::new(machine)));
+    let fleet = install(system, &mut sim, &drill, feed.clone());
+    let driven = drive(&mut sim, &fleet, &drill, &mut on_entries);
+    let mut record = feed.borrow().machine.record().clone();
+    let judged = sim.finish().map_err(|failure| (failure.kind(), failure));
+    driven?;
+    let digest = match judged {
+        Ok(report) => report.digest(),
+        Err((FailureKind::Inconclusive, failure)) => {
+            // A drill that ended early had no time for its later faults.
+            if record.stopped_by == Some(StoppedBy::Watchdog) {
+                record
+                    .errors
+                    .extend(failure.message().lines().map(str::to_owned));
+            }
+            failure.digest()
         }
-        let planned = drill.baseline + drill.duration.unwrap_or_default();
-        let within = drill.rollback.as_ref().map(|rollback| rollback.within);
-        // Requests during a long rollback are counted as they come, but checks are not.
-        let checked = planned + within.unwrap_or_default();
-        let checks =
-            (self.services.iter()).map(|service| checked.div_duration_f64(service.health.every));
-        self.check_planned(planned, checks.sum())?;
+        Err((_, failure)) => return Err(failure.into()),
+    };
+    record.digest = Some(digest.to_string());
+    record.model = Some(simdrill::MODEL_VERSION);
+    Ok(record)
+}
 
-        let feed = Rc::new(RefCell::new(Feed::new(machine)));
-        let cluster = self.install(&mut sim, &drill, feed.clone());
-        let driven = drive(&mut sim, &cluster, &drill, &mut on_entries);
-        let mut record = feed.borrow().machine.record().clone();
-        let judged = sim.finish().map_err(|failure| (failure.kind(), failure));
-        driven?;
-        let digest = match judged {
-            Ok(report) => report.digest(),
-            Err((FailureKind::Inconclusive, failure)) => {
-                // A drill that ended early had no time for its later faults.
-                if record.status == Status::Completed {
-                    record
-                        .errors
-                        .extend(failure.message().lines().map(str::to_owned));
-                }
-                failure.digest()
-            }
-            Err((_, failure)) => return Err(failure.into()),
-        };
-        record.digest = Some(digest.to_string());
-        record.model = Some(simdrill::MODEL_VERSION);
-        Ok(record)
-    }
-
-    fn install(&self, sim: &mut Sim, drill: &Drill, feed: Rc<RefCell<Feed>>) -> Rc<Cluster<Feed>> {
-        let injection = &drill.injection;
-        let tenant = injection.tenant.as_ref().map(|name| {
-            let position = self.tenants.iter().position(|tenant| tenant.name == *name);
-            position.expect("preflight refuses an unknown tenant")
-        });
-        let injector = Injector::new(
-            self.position(&injection.target),
-            injection.fault,
-            tenant,
-            sim.rng("injection"),
-        );
-        let cluster = Cluster::install(sim, self, feed, Some(injector));
-        let shared = cluster.clone();
-        traffic::add_client(sim, self, async move |node| {
-            for service in 0..shared.system.services.len() {
-                let (cluster, checker) = (shared.clone(), node.clone());
-                node.spawn(async move {
-                    let on_end = |passed| {
-                        cluster
-                            .observer
-                            .borrow_mut()
-                            .check_ended(cluster.now(), service, passed)
-                    };
-                    traffic::check_health(&cluster, &checker, service, on_end).await
-                });
-            }
-            // It has no end of its own: the drill says when the run is over.
-            let sender = node.clone();
-            node.spawn(async move { traffic::send(&shared, &sender, Duration::MAX).await });
-        });
-        cluster
-    }
+fn install(
+    system: &System,
+    sim: &mut Sim,
+    drill: &Drill,
+    feed: Rc<RefCell<Feed>>,
+) -> Rc<Fleet<Feed>> {
+    let injection = &drill.injection;
+    let tenant = injection.tenant.as_ref().map(|name| {
+        let position = system
+            .tenants
+            .iter()
+            .position(|tenant| tenant.name == *name);
+        position.expect("preflight refuses an unknown tenant")
+    });
+    let injector = Injector::new(
+        system.position(&injection.target),
+        injection.fault,
+        tenant,
+        sim.rng("injection"),
+    );
+    let fleet = Fleet::install(sim, system, feed, Some(injector));
+    let shared = fleet.clone();
+    traffic::add_client(sim, system, async move |node| {
+        for service in 0..shared.cluster.system.services.len() {
+            let (fleet, checker) = (shared.clone(), node.clone());
+            node.spawn(async move {
+                let cluster = &fleet.cluster;
+                let on_end = |passed| {
+                    cluster
+                        .observer
+                        .borrow_mut()
+                        .check_ended(cluster.now(), service, passed)
+                };
+                traffic::check_health(&fleet, &checker, service, on_end).await
+            });
+        }
+        // It has no end of its own: the drill says when the run is over.
+        let sender = node.clone();
+        node.spawn(async move { traffic::send(&shared, &sender, Duration::MAX).await });
+    });
+    fleet
 }
 
 /// Steps the machine until it is done, and acts out the drill's `[rehearsal]` script.
 fn drive(
     sim: &mut Sim,
-    cluster: &Cluster<Feed>,
+    fleet: &Fleet<Feed>,
     drill: &Drill,
     on_entries: &mut impl FnMut(&[Entry]),
 ) -> Result<(), RehearsalError> {
-    let script = &drill.rehearsal;
+    let (cluster, script) = (&fleet.cluster, &drill.rehearsal);
     let mut kill_at = script.kill_switch_at.map(|at| drill.baseline + at);
     let mut off_at = None;
     let wake_at = || cluster.observer.borrow().machine.wake_at();
@@ -141,7 +179,7 @@ fn drive(
         let input = if kill_at.take_if(|at| *at <= now).is_some() {
             Input::KillSwitch
         } else if off_at.take_if(|at| *at <= now).is_some() {
-            cluster.inject(None);
+            fleet.inject(None);
             Input::InjectionOff
         } else {
             Input::Tick
@@ -150,8 +188,8 @@ fn drive(
         on_entries(cluster.observer.borrow_mut().machine.new_entries());
         for command in commands {
             match command {
-                Command::Inject { ratio } => cluster.inject(Some(ratio)),
-                Command::EndInjection => cluster.inject(None),
+                Command::Inject { ratio } => fleet.inject(Some(ratio)),
+                Command::EndInjection => fleet.inject(None),
                 Command::RollBack if script.rollback_fails => {}
                 Command::RollBack => off_at = Some(now + script.rollback_takes),
                 other => panic!("the simulated services cannot carry out {other:?}"),

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use simdrill::secs;
-use simdrill_drills::internal::{Dependency, Tenant, Topology};
+use simdrill_drills::Tenant;
 
-use crate::{Breaker, Retry, ServiceTime};
+use crate::breaker::Breaker;
+use crate::retry::Retry;
+use crate::sampler::ServiceTime;
 
 /// Services, and the traffic that reaches them.
 ///
@@ -83,33 +85,6 @@ impl System {
         }
     }
 
-    /// What a [`Drill`](simdrill_drills::internal::Drill) needs to know of it.
-    pub fn topology(&self) -> Topology {
-        let calls = self.services.iter().flat_map(|service| {
-            service.calls.iter().map(|call| {
-                let mut dependency = Dependency::new(service.name.clone(), call.to.clone());
-                dependency.deadline = call.deadline;
-                dependency.attempts = call.retry.attempts;
-                dependency.breaker = call.breaker.map(|breaker| breaker.open_for);
-                dependency
-            })
-        });
-        let mut topology = Topology::default();
-        topology.entry = self.entry.clone();
-        topology.rate = self.rate;
-        topology.tenants = self.tenants.clone();
-        topology.services = self
-            .services
-            .iter()
-            .map(|service| service.name.clone())
-            .collect();
-        topology.calls = calls.collect();
-        topology.checks_every = (self.services.iter())
-            .map(|service| (service.name.clone(), service.health.every))
-            .collect();
-        topology
-    }
-
     /// A number out of range would not fail a run, only make it simulate something else.
     pub(crate) fn assert_in_range(&self) {
         let is_share = |share: f64| (0.0..=1.0).contains(&share);
@@ -147,7 +122,7 @@ impl System {
         position.unwrap_or_else(|| panic!("the system has no service {name:?}"))
     }
 
-    /// Where a service's first call stands in [`Topology::subjects`], which begins with the services.
+    /// Where a service's first call stands in `Topology::subjects`, which begins with the services.
     pub(crate) fn first_call_subject(&self, service: usize) -> usize {
         let earlier = self.services[..service]
             .iter()

@@ -3,15 +3,16 @@
 //! Both run on a client node of their own, so they go on while a service is down or paused. They
 //! reach a service directly, since the network and its faults lie between services.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use simdrill::{Node, Sim};
 
 use crate::cluster::{Cluster, Observer};
 use crate::fixed::{WHOLE, parts};
-use crate::server::Work;
-use crate::{HealthCheck, ServiceTime, System};
+use crate::fleet::Fleet;
+use crate::sampler::ServiceTime;
+use crate::system::{HealthCheck, System};
+use crate::work::Work;
 
 /// Adds the client node, as `traffic` unless a service has that name.
 pub(crate) fn add_client(sim: &mut Sim, system: &System, main: impl AsyncFnOnce(Node) + 'static) {
@@ -23,7 +24,8 @@ pub(crate) fn add_client(sim: &mut Sim, system: &System, main: impl AsyncFnOnce(
 }
 
 /// Sends requests to the entry service until the time `end`, or until the run is halted.
-pub(crate) async fn send<O: Observer>(cluster: &Rc<Cluster<O>>, node: &Node, end: Duration) {
+pub(crate) async fn send<O: Observer>(fleet: &Fleet<O>, node: &Node, end: Duration) {
+    let cluster = &fleet.cluster;
     let system = &cluster.system;
     let entry = system.position(&system.entry);
     let gap = ServiceTime::exponential(Duration::from_nanos((1e9 / system.rate).round() as u64));
@@ -40,7 +42,7 @@ pub(crate) async fn send<O: Observer>(cluster: &Rc<Cluster<O>>, node: &Node, end
         let tenant = bounds.partition_point(|&bound| bound <= draw);
         // If the entry is down, the span is dropped here, as an error.
         let span = cluster.begin(entry, tenant);
-        if let Some(server) = cluster.server(entry) {
+        if let Some(server) = fleet.server(entry) {
             let work = Work {
                 tenant,
                 expires: None,
@@ -55,17 +57,18 @@ pub(crate) async fn send<O: Observer>(cluster: &Rc<Cluster<O>>, node: &Node, end
 
 /// Checks one service for ever, and tells `on_end` whether each check passed.
 pub(crate) async fn check_health<O: Observer>(
-    cluster: &Cluster<O>,
+    fleet: &Fleet<O>,
     node: &Node,
     service: usize,
     on_end: impl Fn(bool),
 ) {
+    let cluster = &fleet.cluster;
     let HealthCheck { every, timeout } = cluster.system.services[service].health;
     let mut next = Duration::ZERO;
     loop {
         next = next.saturating_add(every).max(node.now());
         sleep_until(cluster, node, next).await;
-        let Some(server) = cluster.server(service) else {
+        let Some(server) = fleet.server(service) else {
             on_end(false);
             continue;
         };
@@ -92,4 +95,66 @@ fn tenant_bounds(system: &System) -> Vec<u64> {
         Some(parts(*sum))
     });
     sums.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use simdrill::{ms, secs};
+    use simdrill_drills::internal::Outcome;
+
+    use super::*;
+    use crate::limits::{BEGUN_MAX, TooLarge, UNFINISHED_MAX};
+    use crate::retry::Retry;
+    use crate::system::{Call, Service};
+    use std::cell::RefCell;
+    use std::rc::Rc;
+
+    impl Observer for () {
+        type Ticket = ();
+
+        fn arrive(&mut self, _: Duration, _: usize, _: usize) -> Option<()> {
+            None
+        }
+
+        fn finish(&mut self, _: Duration, (): (), _: Outcome) {}
+    }
+
+    #[test]
+    fn either_limit_halts_endless_traffic_and_endless_retries() {
+        let mut web = Service::new("web", 1, ServiceTime::fixed(ms(1)));
+        let retry = Retry {
+            attempts: u32::MAX,
+            ..Retry::default()
+        };
+        web.calls.push(Call {
+            deadline: Some(ms(1)),
+            retry,
+            ..Call::to("db")
+        });
+        let system = System::new(
+            "web",
+            100.0,
+            vec![web, Service::new("db", 1, ServiceTime::fixed(ms(5)))],
+        );
+        for (begun, unfinished, limit) in [
+            (BEGUN_MAX - 100, 0, TooLarge::Begun),
+            (0, UNFINISHED_MAX - 100, TooLarge::Unfinished),
+        ] {
+            let mut sim = Sim::new(1);
+            let fleet = Fleet::install(&mut sim, &system, Rc::new(RefCell::new(())), None);
+            let cluster = &fleet.cluster;
+            cluster.begun.set(begun);
+            cluster.unfinished.set(unfinished);
+            let shared = fleet.clone();
+            add_client(&mut sim, &system, async move |node| {
+                send(&shared, &node, Duration::MAX).await;
+                node.sleep(secs(5)).await;
+            });
+            sim.run().unwrap();
+            assert_eq!(
+                (cluster.halted.get(), cluster.unfinished.get()),
+                (Some(limit), unfinished)
+            );
+        }
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! A record is kept for each drill that ran. A refused plan, a dry run and `--seeds` leave none.
 
+mod outcome;
 mod tally;
 
 use std::io::IsTerminal;
@@ -14,6 +15,7 @@ use simdrill_scenario::file::values::{Seed, Seeds};
 use crate::guard::Kind;
 use crate::output::{self, Destination};
 use crate::{Error, Exit, Output, pages};
+use outcome::{exit, rehearse};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -93,7 +95,7 @@ pub(super) fn report(
     }
     let path = saved.map(|path| path.display().to_string());
     let page = (args.html.clone()).or_else(|| Some(saved?.with_extension("html")));
-    let drawn = (page.as_ref()).map_or(Ok(()), |page| draw(file, record, page));
+    let drawn = (page.as_ref()).map_or(Ok(()), |page| draw(file, record, saved, page));
     let page = (page.filter(|_| drawn.is_ok())).map(|page| page.display().to_string());
     let footer = [
         page.as_ref().map(|page| format!("\n  report: {page}")),
@@ -137,7 +139,7 @@ pub(super) fn report(
 }
 
 /// Writes the HTML report. That of a live drill has a rehearsal beside it, if the file's model runs.
-fn draw(file: &DrillFile, record: &Record, page: &Path) -> Result<(), Error> {
+fn draw(file: &DrillFile, record: &Record, saved: Option<&Path>, page: &Path) -> Result<(), Error> {
     let rehearsal = (record.header.mode == Mode::Live && record.rollback.count > 0)
         .then(|| rehearse(file, file.drill.seed).ok())
         .flatten()
@@ -146,24 +148,15 @@ fn draw(file: &DrillFile, record: &Record, page: &Path) -> Result<(), Error> {
         page,
         Kind::Page,
         pages::drill(record, rehearsal.as_ref()).to_html(),
-    )
-}
-
-/// Rehearses `file` once with `seed`, and keeps no record on disk.
-pub(super) fn rehearse(file: &DrillFile, seed: u64) -> Result<Record, Error> {
-    let mut drill = file.drill.clone();
-    drill.seed = seed;
-    let machine = Machine::new(drill, Setup::simulated());
-    Ok(file.rehearse(machine, |_| {})?)
-}
-
-fn exit(record: &Record) -> Exit {
-    match record.exit_code() {
-        0 => Exit::Passed,
-        1 => Exit::Failed,
-        2 => Exit::BadInput,
-        3 => Exit::Inconclusive,
-        4 => Exit::Stopped,
-        _ => Exit::RollbackFailed,
-    }
+    )?;
+    // A review finds the report beside the record by itself, and must be told of any other.
+    let Some(saved) = saved.filter(|saved| saved.with_extension("html") != page) else {
+        return Ok(());
+    };
+    let noted = Record::amend(saved, |record| {
+        let path = std::path::absolute(page).ok();
+        record.review.report = path.map(|path| path.display().to_string());
+        Ok(())
+    });
+    noted.map(drop).map_err(Error::new)
 }

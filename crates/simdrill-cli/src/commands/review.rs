@@ -1,6 +1,7 @@
 //! `simdrill review`: shows a drill's record, and adds confirmations and actions to it.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::Serialize;
 use simdrill_drills::internal::{Action, Record, ReviewError};
@@ -15,7 +16,8 @@ pub(crate) struct Args {
     /// Confirm the review in this name; it takes two different people
     #[arg(long, value_name = "NAME")]
     confirm: Vec<String>,
-    /// Add an action; each refuted or undecided hypothesis needs one
+    /// Add an action, which lapses all confirmations; each refuted or undecided hypothesis needs one,
+    /// as does a rollback that did not show recovery
     #[arg(long, value_name = "TEXT", requires_all = ["owner", "due"])]
     action: Option<String>,
     /// Who owns the action
@@ -28,10 +30,13 @@ pub(crate) struct Args {
     /// that needs one)
     #[arg(long, value_name = "ID", requires = "action")]
     hypothesis: Vec<String>,
+    /// The action answers the rollback
+    #[arg(long, requires = "action")]
+    rollback: bool,
     /// Exit with 3 unless the review is complete
     #[arg(long)]
     check: bool,
-    /// Write the record, with its review, as an HTML report
+    /// Write a copy of the HTML report as it stands now
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
@@ -45,14 +50,27 @@ struct Printed<'a> {
 }
 
 pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
-    let record = if args.confirm.is_empty() && args.action.is_none() {
-        Record::load(&args.record)
-    } else {
-        Record::amend(&args.record, |record| add(&args, record))
+    let is_amended = !args.confirm.is_empty() || args.action.is_some();
+    let record = match is_amended {
+        true => Record::amend(&args.record, |record| add(&args, record)),
+        false => Record::load(&args.record),
     };
     let record = record.map_err(Error::new)?;
+    let mut reports = vec![args.record.with_extension("html")];
+    reports.extend(record.review.report.iter().map(PathBuf::from));
+    let mut current = None;
+    for path in reports {
+        let Some(page) = pages::redrawn(&record, &path) else {
+            continue;
+        };
+        if is_amended {
+            output::write_file(&path, Kind::Page, page.to_html())?;
+        }
+        current = Some(page);
+    }
     if let Some(path) = &args.html {
-        output::write_file(path, Kind::Page, pages::drill(&record, None).to_html())?;
+        let page = current.unwrap_or_else(|| pages::drill(&record, None));
+        output::write_file(path, Kind::Page, page.to_html())?;
     }
     let complete = record.review.complete;
     output.result(
@@ -76,7 +94,9 @@ fn add(args: &Args, record: &mut Record) -> Result<(), ReviewError> {
     {
         let mut action = Action::new(text, owner, due);
         action.hypotheses = args.hypothesis.clone();
-        record.add_action(action)?;
+        action.rollback = args.rollback;
+        #[expect(clippy::disallowed_methods, reason = "a due date is a real one")]
+        record.add_action(action, SystemTime::now())?;
     }
     args.confirm
         .iter()
@@ -85,18 +105,17 @@ fn add(args: &Args, record: &mut Record) -> Result<(), ReviewError> {
 
 fn text(record: &Record) -> String {
     let review = &record.review;
-    let actions = review.actions.iter().map(
-        |Action {
-             text,
-             owner,
-             due,
-             hypotheses,
-             ..
-         }| match hypotheses.join(", ") {
-            ids if ids.is_empty() => format!("action: {text} ({owner}, due {due})"),
-            ids => format!("action for {ids}: {text} ({owner}, due {due})"),
-        },
-    );
+    let actions = review.actions.iter().map(|action| {
+        let Action {
+            text, owner, due, ..
+        } = action;
+        match action.answers() {
+            what if what.is_empty() => format!("action: {text} ({owner}, due {due})"),
+            what => format!("action for {what}: {text} ({owner}, due {due})"),
+        }
+    });
+    let lapsed = (review.lapsed.iter())
+        .map(|name| format!("the confirmation by {name} lapsed when the record changed"));
     let confirmations = review
         .confirmed_by
         .iter()
@@ -105,12 +124,16 @@ fn text(record: &Record) -> String {
         .review_missing()
         .into_iter()
         .map(|missing| format!("still needs {missing}"));
-    let lines = actions.chain(confirmations).chain(missing).map(|line| {
-        format!(
-            "  {}\n",
-            line.replace(simdrill_support::is_unprintable, " ")
-        )
-    });
+    let lines = actions
+        .chain(confirmations)
+        .chain(lapsed)
+        .chain(missing)
+        .map(|line| {
+            format!(
+                "  {}\n",
+                line.replace(simdrill_support::is_unprintable, " ")
+            )
+        });
     // Without an end, the timeline is all that says how far the drill got.
     let timeline = match record.status {
         simdrill_drills::internal::Status::Interrupted => format!("\n{}", record.timeline),

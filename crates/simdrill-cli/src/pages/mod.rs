@@ -6,6 +6,6 @@ mod drill;
 mod history;
 mod run;
 
-pub(crate) use drill::drill;
+pub(crate) use drill::{drill, redrawn};
 pub(crate) use history::{HistoryView, histories};
 pub(crate) use run::{Pictures, save_finding};

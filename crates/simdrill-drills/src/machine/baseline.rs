@@ -1,178 +1,242 @@
-//! The end of the baseline: it fixes each guard's limit and what "recovered" will mean, and is
-//! the last chance to refuse.
+//! Whether the baseline is one to drill on: measured, healthy, and with the traffic that the file
+//! says. This is the last chance to refuse, which still costs nothing.
 
 use std::time::Duration;
 
-use super::Machine;
-use crate::condition::{Metric, Threshold, Unit};
-use crate::measure::Side;
-use crate::plan::{Guard, Mode};
-use crate::timeline::Phase;
+use super::evidence::{Evidence, Remarks};
+use crate::condition::{Metric, Unit};
+use crate::format;
+use crate::measure::{Side, count_bounds};
+use crate::plan::Mode;
+use crate::preflight::{self, BlastRadius};
+use crate::record::Record;
 use crate::topology::Probe;
 
-/// The entry service, undisturbed. `None` means that there is no such series.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Baseline {
-    pub(super) p99: Option<f64>,
-    pub(super) errors: Option<f64>,
+/// Retries may hide the failures of a service behind the entry, but not this many.
+const FAILURES_HIDDEN_MAX: f64 = 0.5;
+
+/// Past this factor above the file, it is not the drill that its two people agreed on.
+const TRAFFIC_REFUSED: f64 = 2.0;
+
+/// Past this factor either way, the file's warnings and its rehearsal are about another system.
+const TRAFFIC_NOTED: f64 = 1.25;
+
+/// Also puts the measured blast radius in the record.
+pub(super) fn check(evidence: &Evidence, record: &mut Record, remarks: &mut Remarks) {
+    let entry = evidence.drill.entry();
+    let figures = [Metric::P99, Metric::Errors]
+        .into_iter()
+        .filter_map(|metric| {
+            let reading = evidence
+                .window(&entry, metric, evidence.baseline())
+                .reading(metric)?;
+            Some(format!("{metric} {}", reading.show(metric)))
+        });
+    let figures: Vec<String> = figures.collect();
+    let counted = evidence
+        .measurements
+        .seconds_counted(&entry, evidence.baseline());
+    if figures.is_empty() {
+        remarks.refusals.push(format!(
+            "the baseline measured no request at {entry}, so recovery could not be checked"
+        ));
+    } else if counted < evidence.drill.baseline.as_secs_f64() / 2.0 {
+        remarks.refusals.push(format!(
+            "{entry} was measured for only {}s of the {} baseline",
+            format::number(counted),
+            format::duration(evidence.drill.baseline)
+        ));
+    } else {
+        remarks
+            .notes
+            .push(format!("{entry}: {}", figures.join(", ")));
+    }
+    check_health(evidence, remarks);
+    check_traffic(evidence, record, remarks);
+    for hypothesis in &evidence.drill.hypotheses {
+        let (probe, metric) = (&hypothesis.probe, hypothesis.that.metric);
+        if !evidence
+            .measurements
+            .has_data(probe, metric, Duration::ZERO)
+        {
+            remarks.warnings.push(format!(
+                "hypothesis `{}` cannot be decided: the baseline has no {metric} for {probe}",
+                hypothesis.id
+            ));
+        }
+    }
 }
 
-/// Closer to its baseline than this, a latency guard fires on ordinary noise.
-const HEADROOM_MIN: f64 = 1.5;
-
-impl Machine {
-    /// Returns the reasons to refuse.
-    pub(super) fn close_baseline(&mut self) -> Vec<String> {
-        let mut refusals = Vec::new();
-        let entry = self.drill.entry();
-        self.baseline = Baseline {
-            p99: self.baseline_value(&entry, Metric::P99, Side::High),
-            errors: self.baseline_value(&entry, Metric::Errors, Side::High),
-        };
-        let figures = [
-            (Metric::P99, self.baseline.p99),
-            (Metric::Errors, self.baseline.errors),
-        ];
-        let known = figures.iter().filter_map(|&(metric, value)| {
-            Some(format!("{metric} {}", metric.unit().show(value?)))
-        });
-        let known: Vec<String> = known.collect();
-        if known.is_empty() {
-            refusals.push(format!(
-                "the baseline measured no request at {entry}, so recovery could not be checked"
+/// A service that fell ill in the last period is no better for having been well before.
+fn check_health(evidence: &Evidence, remarks: &mut Remarks) {
+    let (entry, allowed) = (
+        evidence.drill.entry(),
+        evidence.drill.policy.max_baseline_errors,
+    );
+    let mut refuse_over = |share: f64, limit: f64, what: String| {
+        if share > limit {
+            remarks.refusals.push(format!(
+                "the baseline is unhealthy: {} of {what}, over the limit of {}; if that is normal, [policy] `max_baseline_errors` can raise it",
+                format::share(share),
+                format::share(limit)
             ));
+        }
+    };
+    for probe in evidence.drilled_probes() {
+        let errors = |range| evidence.window(probe, Metric::Errors, range);
+        let whole = errors(evidence.baseline()).value(Metric::Errors, Side::High);
+        // One period may hold few requests, so only what is sure of it counts.
+        let last = errors(evidence.last_period())
+            .finished_only()
+            .estimate(Metric::Errors);
+        let limit = if *probe == entry {
+            allowed
         } else {
-            self.log(Phase::Baseline, format!("{entry}: {}", known.join(", ")));
-            for (metric, _) in figures.iter().filter(|(_, value)| value.is_none()) {
-                self.record.warnings.push(format!(
-                    "{entry} has no series for {metric}, so recovery is checked without it"
-                ));
-            }
+            allowed.max(FAILURES_HIDDEN_MAX)
+        };
+        let last = last.filter(|last| last.low > limit).map(|last| last.value);
+        let share = whole.into_iter().chain(last).fold(0.0, f64::max);
+        refuse_over(share, limit, format!("the requests at {probe} failed"));
+        if probe.tenant.is_none() {
+            let shares = [evidence.baseline(), evidence.last_period()].into_iter();
+            let shares =
+                shares.filter_map(|range| evidence.measurements.unhealthy_share(probe, range));
+            let what = format!("the health checks of {probe} failed");
+            refuse_over(shares.fold(0.0, f64::max), allowed, what);
         }
-        if self.baseline.p99.take_if(|p99| p99.is_infinite()).is_some() {
-            let problem = format!("the p99 of {entry} is beyond its histogram's last bound");
-            match self.baseline.errors {
-                Some(_) => self
-                    .record
-                    .warnings
-                    .push(format!("{problem}, so recovery is checked without it")),
-                None => refusals.push(format!("{problem}, so recovery could not be checked")),
-            }
-        }
-        if self.setup.mode == Mode::Live {
-            refusals.extend(self.missing_traffic());
-            for hypothesis in &self.drill.hypotheses {
-                let (probe, metric) = (&hypothesis.probe, hypothesis.that.metric);
-                if !self.measurements.has_data(probe, metric, Duration::ZERO) {
-                    self.record.warnings.push(format!(
-                        "hypothesis `{}` cannot be decided: the baseline has no {metric} for {probe}",
-                        hypothesis.id
-                    ));
-                }
-            }
-        }
-        for (index, guard) in self.drill.guards.clone().iter().enumerate() {
-            if let Err(problem) = self.arm(index, guard) {
-                refusals.push(format!("guard `{guard}` {problem}"));
-            }
-        }
-        refusals
+    }
+    if evidence
+        .measurements
+        .is_stalled(&entry, evidence.last_period())
+    {
+        remarks.refusals.push(format!(
+            "the baseline is unhealthy: {entry} had arrivals but no completions in its last period"
+        ));
+    }
+}
+
+/// What the baseline counted at a probe, beside what the file leads one to expect.
+struct Traffic<'a> {
+    probe: &'a Probe,
+    requests: u64,
+    seconds: f64,
+    rate_planned: f64,
+}
+
+impl<'a> Traffic<'a> {
+    fn at(evidence: &Evidence, probe: &'a Probe) -> Option<Self> {
+        let (measurements, topology) = (&evidence.measurements, &evidence.drill.topology);
+        let traffic = Self {
+            probe,
+            requests: measurements.requests(probe, evidence.baseline()),
+            seconds: measurements.seconds_counted(probe, evidence.baseline()),
+            rate_planned: topology.rate_at(&probe.of, probe.tenant.as_deref()),
+        };
+        (traffic.seconds > 0.0 && traffic.rate_planned > 0.0).then_some(traffic)
     }
 
-    fn missing_traffic(&self) -> Option<String> {
-        let target = self
-            .drill
-            .injected_part(&Probe::new(&self.drill.injection.target, None));
-        let whole = Duration::ZERO..self.now;
-        // A target may have no series of its own. Its callers then show the tenant's traffic.
-        let seen = |probe: &Probe| self.measurements.requests(probe, whole.clone()) > 0;
-        let found = match self.measurements.is_fresh(&target, Duration::ZERO) {
-            true => seen(&target),
-            false => self
-                .probes
-                .iter()
-                .any(|probe| probe.tenant == target.tenant && seen(probe)),
-        };
-        let tenant = target.tenant.as_deref().unwrap_or("any tenant");
-        (!found).then(|| {
-            format!(
-                "the baseline has no traffic from {tenant} at {}, so nothing would be injected",
-                target.of
-            )
-        })
+    /// A target may have no series of its own. Its callers then show the same tenant's traffic.
+    fn nearest(evidence: &'a Evidence, probe: &'a Probe) -> Option<Self> {
+        let others = evidence
+            .probes
+            .iter()
+            .filter(|other| other.tenant == probe.tenant);
+        let mut candidates = [probe].into_iter().chain(others);
+        candidates.find_map(|probe| Self::at(evidence, probe))
     }
 
-    fn arm(&mut self, index: usize, guard: &Guard) -> Result<(), String> {
-        let (metric, operator) = (guard.when.metric, guard.when.operator);
-        let unit = metric.unit();
-        if !self.measurements.has_data(
-            &guard.probe,
-            metric,
-            self.now.saturating_sub(self.drill.snapshot_every),
-        ) {
-            return Err("has no series".to_owned());
-        }
-        let (cautious, observed) = match operator.is_upper_limit() {
-            true => (Side::High, Side::Low),
-            false => (Side::Low, Side::High),
-        };
-        let limit = match guard.when.threshold {
-            Threshold::Fixed(limit) => limit,
-            Threshold::TimesBaseline(factor) => {
-                let baseline = self.baseline_value(&guard.probe, metric, cautious);
-                let limit = factor * baseline.ok_or("has no baseline: no request reached it")?;
-                self.log(
-                    Phase::Baseline,
-                    format!("guard `{guard}` is set at {}", unit.show(limit)),
-                );
-                limit
-            }
-        };
-        let baseline = match metric {
-            Metric::Affected => None,
-            _ if unit == Unit::Count => Some(self.measurements.count(
-                &guard.probe,
-                metric,
-                Duration::ZERO..self.now,
-            ) as f64),
-            _ => self.baseline_value(&guard.probe, metric, observed),
-        };
-        self.record.guards[index].limit = Some(limit.min(f64::MAX));
-        self.record.guards[index].baseline = baseline.map(|value| value.min(f64::MAX));
-        let Some(baseline) = baseline else {
-            return Ok(());
-        };
-        let figures = format!(
-            "the baseline is {} and the limit {}",
-            unit.show(baseline),
-            unit.show(limit)
+    fn factor(&self) -> f64 {
+        self.requests as f64 / self.seconds / self.rate_planned
+    }
+
+    /// The interval of that factor.
+    fn factor_bounds(&self) -> (f64, f64) {
+        let ((low, high), expected) = (
+            count_bounds(self.requests),
+            self.rate_planned * self.seconds,
         );
-        if operator.test(baseline, limit) {
-            let hint = match unit == Unit::Ms && limit == 0.0 {
-                true => {
-                    "; the baseline lies in the histogram's first bucket, which starts at 0, so give a fixed limit"
-                }
-                false => "",
-            };
-            let problem = format!("is already passed: {figures}{hint}");
-            match self.setup.mode {
-                Mode::Live => return Err(problem),
-                Mode::Simulated => self.record.warnings.push(format!(
-                    "guard `{guard}` {problem}; a live drill would be refused"
-                )),
-            }
-        }
-        if unit == Unit::Ms && operator.is_lower_limit() && limit <= baseline * HEADROOM_MIN {
-            self.record.warnings.push(format!(
-                "guard `{guard}` is within {HEADROOM_MIN} times the baseline, so noise may trip it: {figures}"
+        (low / expected, high / expected)
+    }
+
+    fn is_off(&self) -> bool {
+        let (low, high) = self.factor_bounds();
+        low > TRAFFIC_NOTED || high < 1.0 / TRAFFIC_NOTED
+    }
+
+    fn against_file(&self) -> String {
+        format!(
+            "the baseline measured {} at {}, where [traffic] gives {}",
+            Unit::PerSecond.show(self.requests as f64 / self.seconds),
+            self.probe,
+            Unit::PerSecond.show(self.rate_planned)
+        )
+    }
+}
+
+fn check_traffic(evidence: &Evidence, record: &mut Record, remarks: &mut Remarks) {
+    let (drill, planned) = (&evidence.drill, record.header.blast_radius);
+    let part = drill.injected_at_target();
+    let whole = Probe {
+        tenant: None,
+        ..part.clone()
+    };
+    let injected = Traffic::nearest(evidence, &part).filter(|traffic| traffic.requests > 0);
+    let Some(injected) = injected else {
+        // In a rehearsal the file is the truth, and a rare tenant can miss a baseline by chance.
+        if evidence.mode == Mode::Live {
+            remarks.refusals.push(format!(
+                "the baseline has no traffic from {} at {}, so nothing would be injected",
+                part.tenant.as_deref().unwrap_or("any tenant"),
+                part.of
             ));
         }
-        Ok(())
-    }
+        return;
+    };
+    let all = Traffic::nearest(evidence, &whole);
+    let rate_injected = planned.rate * planned.tenant_share * injected.factor();
+    let rate = (planned.rate * all.as_ref().map_or(1.0, Traffic::factor)).max(rate_injected);
+    let measured = planned.measured(rate, rate_injected / rate);
+    record.header.blast_radius = measured;
+    remarks.notes.push(format!("blast radius: {measured}"));
 
-    fn baseline_value(&self, probe: &Probe, metric: Metric, side: Side) -> Option<f64> {
-        self.measurements
-            .window(probe, metric, Duration::ZERO..self.drill.baseline, self.now)
-            .value(metric, side)
+    if injected.factor_bounds().0 > TRAFFIC_REFUSED {
+        return remarks.refusals.push(format!(
+            "{}, so the drill would inject about {} requests and not {}; correct `rate` and `tenants`",
+            injected.against_file(),
+            format::number(measured.requests),
+            format::number(planned.requests)
+        ));
     }
+    if let Some(off) = [Some(injected), all]
+        .into_iter()
+        .flatten()
+        .find(Traffic::is_off)
+    {
+        remarks.warnings.push(format!(
+            "{}; correct `rate` and `tenants`",
+            off.against_file()
+        ));
+        let mut anew = warnings_under(evidence, measured, rate / planned.rate);
+        anew.retain(|warning| !record.warnings.contains(warning));
+        let anew = anew
+            .iter()
+            .map(|warning| format!("at the measured traffic, {warning}"));
+        remarks.warnings.extend(anew);
+    }
+}
+
+/// Preflight's warnings, had the file given the measured traffic, which is `factor` times its own.
+fn warnings_under(evidence: &Evidence, measured: BlastRadius, factor: f64) -> Vec<String> {
+    let mut drill = evidence.drill.clone();
+    drill.topology.rate *= factor;
+    if let Some(injected) = &drill.injection.tenant {
+        let rest_planned = (1.0 - drill.topology.share(Some(injected))).max(f64::EPSILON);
+        for tenant in &mut drill.topology.tenants {
+            tenant.share = match tenant.name == *injected {
+                true => measured.tenant_share,
+                false => tenant.share / rest_planned * (1.0 - measured.tenant_share),
+            };
+        }
+    }
+    preflight::warnings(&drill, evidence.mode, measured)
 }

@@ -122,6 +122,11 @@ pub(super) fn count(events: f64, unknown: f64, spread: Spread) -> (f64, f64) {
     (low, bound(events + unknown, 1.0))
 }
 
+/// The same for independent events.
+pub(crate) fn count_bounds(events: u64) -> (f64, f64) {
+    count(events as f64, 0.0, Spread { variance: 0.0 })
+}
+
 /// How far a mean's interval reaches below and above it, from the samples' squared distances to it.
 pub(super) fn mean_margins(squares: f64, samples: f64, spread: Spread) -> (f64, f64) {
     if samples < MEAN_SAMPLES_MIN {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::Moments;
+use super::moments::Moments;
 use super::window::{Batch, Window};
 use crate::condition::{Metric, Unit};
 
@@ -25,13 +25,11 @@ pub enum Outcome {
 #[derive(Debug, Default)]
 pub(super) struct Samples {
     samples: Vec<Sample>,
-    /// Every sample before this index has finished.
-    first_open: usize,
     /// One for each [`BLOCK`] samples, so that a request that hangs does not make every later
     /// look-back read all that came after it.
     blocks: Vec<Block>,
-    latest_finish: Option<Duration>,
     pub(super) in_flight: u64,
+    pub(super) in_flight_peak: u64,
     pub(super) queue: Option<u64>,
     pub(super) checks_passed: Moments,
     pub(super) checks_failed: Moments,
@@ -76,6 +74,7 @@ impl Samples {
             outcome: None,
         });
         self.in_flight += 1;
+        self.in_flight_peak = self.in_flight_peak.max(self.in_flight);
         index
     }
 
@@ -90,15 +89,7 @@ impl Samples {
         let block = &mut self.blocks[index / BLOCK];
         block.unfinished -= 1;
         block.finished_last = block.finished_last.max(sample.finished);
-        self.latest_finish = self.latest_finish.max(Some(now));
         self.in_flight -= 1;
-        while self
-            .samples
-            .get(self.first_open)
-            .is_some_and(|sample| sample.outcome.is_some())
-        {
-            self.first_open += 1;
-        }
     }
 
     pub(super) fn arrivals(
@@ -161,29 +152,30 @@ impl Samples {
             }
         };
         let now = nanos(recent.end);
-        let blocks = self.blocks.iter().zip(self.samples.chunks(BLOCK));
-        let blocks =
-            blocks.filter(|(block, _)| block.unfinished > 0 || block.finished_last >= start);
         let mut window = Window::exact(1, (now - start) as f64 / 1e9);
-        for sample in blocks.flat_map(|(_, samples)| samples) {
-            if sample.belongs_to(tenant) && sample.finished >= start {
-                sample.add_to(&mut window, 0, metric, now);
-            }
+        for sample in self.open_from(tenant, start) {
+            sample.add_to(&mut window, 0, metric, now);
         }
         window
     }
 
     /// Someone must have waited half the period, or a quiet service would look stalled whenever
     /// its only request arrived just before a snapshot.
-    pub(super) fn is_stalled(&self, recent: Range<Duration>) -> bool {
+    pub(super) fn is_stalled(&self, tenant: Option<usize>, recent: Range<Duration>) -> bool {
         let middle = nanos(recent.start + (recent.end - recent.start) / 2);
-        self.latest_finish
-            .is_none_or(|finish| finish <= recent.start)
-            && self
-                .samples
-                .get(self.first_open)
-                .is_some_and(|oldest| oldest.arrived <= middle)
-            && self.arrivals(None, recent).next().is_some()
+        let mut open = self.open_from(tenant, nanos(recent.start) + 1).peekable();
+        open.peek().is_some_and(|oldest| oldest.arrived <= middle)
+            && open.all(|sample| sample.outcome.is_none())
+            && self.arrivals(tenant, recent).next().is_some()
+    }
+
+    /// The requests that had not finished before `time`, in order of arrival.
+    fn open_from(&self, tenant: Option<usize>, time: u64) -> impl Iterator<Item = &Sample> {
+        let blocks = self.blocks.iter().zip(self.samples.chunks(BLOCK));
+        blocks
+            .filter(move |(block, _)| block.unfinished > 0 || block.finished_last >= time)
+            .flat_map(|(_, samples)| samples)
+            .filter(move |sample| sample.belongs_to(tenant) && sample.finished >= time)
     }
 
     fn position(&self, time: u64) -> usize {
@@ -214,6 +206,7 @@ impl Sample {
         };
         let counts = match metric {
             Metric::Goodput => outcome == Outcome::Ok,
+            Metric::Answers => true,
             Metric::DeadlineExceeded => outcome == Outcome::DeadlineExceeded,
             _ => outcome != Outcome::Ok,
         };

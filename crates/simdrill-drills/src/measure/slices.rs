@@ -64,10 +64,16 @@ impl Slice {
             Metric::Errors => part(self.errors?),
             Metric::DeadlineExceeded => part(self.deadline_exceeded?),
             Metric::Goodput => part(self.finished?.saturating_sub(self.errors?)),
+            Metric::Answers => self.counted().map(|counted| (counted, counted as f64)),
             Metric::BreakerOpens => Some((0, self.breaker_opens? as f64)),
             Metric::UnhealthyChecks => Some((0, self.unhealthy_checks? as f64)),
             Metric::Affected => None,
         }
+    }
+
+    /// The requests that finished, by the counter or else by the histogram.
+    fn counted(&self) -> Option<u64> {
+        (self.finished).or_else(|| Some(self.totals(Metric::P99)?.0))
     }
 
     fn middle(&self) -> Duration {
@@ -89,10 +95,8 @@ impl Slices {
         let mut window = reduce(slices, metric, Window::BATCHES);
         // A request is counted only when it finishes, so a grown backlog is requests of this
         // window whose fate the counters do not show.
-        let before = self.0[..indices.start]
-            .last()
-            .and_then(|slice| slice.in_flight);
-        let after = slices.last().and_then(|slice| slice.in_flight);
+        let latest = |slices: &[Slice]| slices.iter().rev().find_map(|slice| slice.in_flight);
+        let (before, after) = (latest(&self.0[..indices.start]), latest(slices));
         window.unknown = after.unwrap_or(0).saturating_sub(before.unwrap_or(0));
         let usual = if indices.start == 0 {
             slices
@@ -141,7 +145,7 @@ impl Slices {
 
     pub(super) fn is_fresh(&self, since: Duration) -> bool {
         self.touching(since..Duration::MAX)
-            .any(|slice| slice.finished.is_some() || slice.buckets.is_some())
+            .any(|slice| slice.counted().is_some())
     }
 
     pub(super) fn covers(&self, metric: Metric, range: Range<Duration>, period: Duration) -> bool {
@@ -158,16 +162,48 @@ impl Slices {
         reached >= range.end
     }
 
+    pub(super) fn unbroken_from(
+        &self,
+        metric: Metric,
+        since: Duration,
+        period: Duration,
+    ) -> Duration {
+        let later = self.0.iter().rev().take_while(|slice| slice.to > since);
+        let mut from = None;
+        for slice in later.filter(|slice| slice.totals(metric).is_some()) {
+            if from.is_some_and(|from| slice.to < from) || slice.to - slice.from > period * 2 {
+                return from.unwrap_or(slice.to);
+            }
+            from = Some(slice.from);
+        }
+        from.map_or(since, |from| from.max(since))
+    }
+
     pub(super) fn requests(&self, range: Range<Duration>) -> u64 {
-        let counted = |slice: &Slice| {
-            slice
-                .finished
-                .or(slice.totals(Metric::P99).map(|(timed, _)| timed))
-        };
-        self.0[self.centred_in(range)]
-            .iter()
-            .filter_map(counted)
+        let slices = self.0[self.centred_in(range)].iter();
+        slices
+            .filter_map(Slice::counted)
             .fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn seconds_counted(&self, range: Range<Duration>) -> f64 {
+        let slices = self.0[self.centred_in(range)].iter();
+        let counted = slices.filter(|slice| slice.counted().is_some());
+        counted
+            .map(|slice| (slice.to - slice.from).as_secs_f64())
+            .sum()
+    }
+
+    /// How many slices of `range` say how health checks went.
+    pub(super) fn checked(&self, range: Range<Duration>) -> u64 {
+        let slices = self.touching(range);
+        slices
+            .filter(|slice| slice.unhealthy_checks.is_some())
+            .count() as u64
+    }
+
+    pub(super) fn in_flight_peak(&self) -> Option<u64> {
+        self.0.iter().filter_map(|slice| slice.in_flight).max()
     }
 
     /// Arrivals show only as a backlog. It must have grown since the last request finished, as
@@ -192,7 +228,8 @@ impl Slices {
     }
 
     pub(super) fn in_flight(&self, since: Duration) -> Option<u64> {
-        self.0.last().filter(|slice| slice.to > since)?.in_flight
+        let later = self.0.iter().rev().take_while(|slice| slice.to > since);
+        later.filter_map(|slice| slice.in_flight).next()
     }
 
     fn touching(&self, range: Range<Duration>) -> impl Iterator<Item = &Slice> {

@@ -41,6 +41,30 @@ pub(crate) struct Estimate {
     pub(crate) samples: u64,
 }
 
+/// A point value. A percentile of a histogram is only known to lie above `low`, up to `value`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reading {
+    pub(crate) low: Option<f64>,
+    pub(crate) value: f64,
+}
+
+impl Reading {
+    pub(crate) fn exact(value: f64) -> Self {
+        Self { low: None, value }
+    }
+
+    pub(crate) fn at(self, side: Side) -> f64 {
+        match side {
+            Side::Low => self.low.unwrap_or(self.value),
+            Side::High => self.value,
+        }
+    }
+
+    pub(crate) fn show(self, metric: Metric) -> String {
+        metric.unit().show_from(self.low, self.value)
+    }
+}
+
 /// `requests` requests, each of which took from `low` to `high` milliseconds.
 #[derive(Clone, Copy, Debug)]
 struct Latency {
@@ -106,13 +130,64 @@ impl Window {
     pub(crate) fn value(&mut self, metric: Metric, side: Side) -> Option<f64> {
         let samples = self.samples();
         match metric {
-            Metric::Goodput => (self.seconds() > 0.0).then(|| self.sum() / self.seconds()),
+            Metric::Goodput | Metric::Answers => {
+                (self.seconds() > 0.0).then(|| self.sum() / self.seconds())
+            }
             _ if samples == 0 => None,
             Metric::Percentile(percent) => {
                 let side = if self.bucketed { side } else { Side::Low };
                 Some(self.at_rank(interval::rank(percent / 100.0, samples as f64), side))
             }
             _ => Some(self.sum() / samples as f64),
+        }
+    }
+
+    pub(crate) fn reading(&mut self, metric: Metric) -> Option<Reading> {
+        let value = self.value(metric, Side::High)?;
+        let is_bucket = self.bucketed && matches!(metric, Metric::Percentile(_));
+        let low = is_bucket.then(|| self.value(metric, Side::Low)).flatten();
+        Some(Reading { low, value })
+    }
+
+    /// Where a percentile would lie if the requests of its bucket were spread evenly over it.
+    pub(crate) fn interpolated(&mut self, percent: f64) -> Option<f64> {
+        let Reading { low, value } = self.reading(Metric::Percentile(percent))?;
+        let Some(low) = low.filter(|_| value.is_finite()) else {
+            return Some(value);
+        };
+        let up_to = |bound: f64| -> f64 {
+            let within = self
+                .latencies
+                .iter()
+                .filter(|latency| latency.high <= bound);
+            within.map(|latency| f64::from(latency.requests)).sum()
+        };
+        let rank = interval::rank(percent / 100.0, self.samples() as f64);
+        let part = (rank - up_to(low)) / (up_to(value) - up_to(low));
+        Some(low + (value - low) * part)
+    }
+
+    /// The upper end of the interval for the share that took longer than `millis`, or than the
+    /// histogram's bucket that holds it.
+    pub(crate) fn share_slower_max(&self, millis: f64) -> f64 {
+        let mut slower = vec![0.0; self.batches.len()];
+        for latency in &self.latencies {
+            let is_past_bucket = latency.low == millis || latency.high.is_infinite();
+            if latency.low > millis || (self.bucketed && is_past_bucket) {
+                slower[latency.batch as usize] += f64::from(latency.requests);
+            }
+        }
+        let sizes = self.batches.iter().map(|batch| batch.requests as f64);
+        let spread = Spread::of(slower.iter().copied().zip(sizes));
+        interval::share(slower.iter().sum(), self.samples() as f64, 0.0, spread).1
+    }
+
+    /// Leaves out the requests whose end is not known, for a caller that accounts for them itself.
+    pub(crate) fn finished_only(self) -> Self {
+        Self {
+            unknown: 0,
+            backlog: false,
+            ..self
         }
     }
 
@@ -129,7 +204,7 @@ impl Window {
                 }
             }
             Metric::Mean => self.mean_interval(value),
-            Metric::Goodput => {
+            Metric::Goodput | Metric::Answers => {
                 let spread =
                     Spread::of(self.batches.iter().map(|batch| (batch.sum, batch.seconds)));
                 let (low, high) = interval::count(self.sum(), self.unknown as f64, spread);
@@ -232,7 +307,7 @@ impl Window {
         self.batches.iter().map(|batch| batch.sum).sum()
     }
 
-    fn seconds(&self) -> f64 {
+    pub(crate) fn seconds(&self) -> f64 {
         self.batches.iter().map(|batch| batch.seconds).sum()
     }
 }

@@ -1,8 +1,9 @@
-//! Why a guard may not do its job: it can never fire, or the drill as planned will trip it.
+//! Why a guard may not do its job: the injection alone cannot fire it, or the drill as planned will trip it.
 
 use std::time::Duration;
 
-use super::{BlastRadius, exposure};
+use super::blast_radius::BlastRadius;
+use super::exposure;
 use crate::condition::{Metric, Operator, Threshold, Unit};
 use crate::format;
 use crate::plan::{Drill, Guard, Mode};
@@ -81,17 +82,6 @@ fn cannot_fire(drill: &Drill, guard: &Guard, blast_radius: BlastRadius) -> Optio
         Threshold::Fixed(limit) => Some(limit),
         Threshold::TimesBaseline(_) => None,
     };
-    if when.foregone() == Some(false) {
-        return Some(format!("{} never takes such a value", when.metric));
-    }
-    let reach = exposure::requests(drill, probe, drill.baseline.saturating_add(drill.length()));
-    if matches!(when.metric.unit(), Unit::Ms | Unit::Share) && reach < guard.min_samples as f64 {
-        return Some(format!(
-            "it needs {} samples, and about {} requests reach it",
-            guard.min_samples,
-            format::number(reach)
-        ));
-    }
     let share = exposure::share(drill, probe)(ratio_max(drill));
     let diluted = || {
         format!(
@@ -128,17 +118,12 @@ fn cannot_fire(drill: &Drill, guard: &Guard, blast_radius: BlastRadius) -> Optio
         .max(1.0);
     let share_max = share + 3.0 * (share / samples).sqrt();
     match when.metric {
-        Metric::Affected => {
-            let (entry, target) = (&drill.topology.entry, &drill.injection.target);
-            let most = blast_radius.requests * drill.topology.visits_max(entry, target)
-                / drill.topology.visits(entry, target);
-            (fixed? > most + 4.0 * most.sqrt() + 4.0).then(|| {
-                format!(
-                    "about {} requests are injected, so it catches only an injector gone wrong",
-                    format::number(blast_radius.requests)
-                )
-            })
-        }
+        Metric::Affected => (fixed? > blast_radius.requests_max(drill)).then(|| {
+            format!(
+                "about {} requests are injected, so it catches only an injector gone wrong",
+                format::number(blast_radius.requests)
+            )
+        }),
         Metric::Errors | Metric::DeadlineExceeded => (share_max < fixed?).then(diluted),
         Metric::Percentile(percent) => (share_max < 1.0 - percent / 100.0).then(diluted),
         _ => None,

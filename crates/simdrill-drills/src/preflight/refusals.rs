@@ -24,7 +24,7 @@ struct Refusals<'a> {
     found: Vec<String>,
 }
 
-pub(super) fn of(drill: &Drill, mode: Mode) -> Vec<String> {
+pub(crate) fn refusals(drill: &Drill, mode: Mode) -> Vec<String> {
     let mut refusals = Refusals {
         drill,
         mode,
@@ -63,6 +63,13 @@ pub(super) fn of(drill: &Drill, mode: Mode) -> Vec<String> {
             &guard.probe,
             guard.when.metric,
             &guard.window,
+        );
+        refusals.refuse_if(
+            guard.when.foregone() == Some(false),
+            format!(
+                "guard `{guard}` can never fire: {} takes no such value",
+                guard.when.metric
+            ),
         );
     }
     refusals.found
@@ -108,6 +115,15 @@ impl Refusals<'_> {
             !operator.is_empty() && operator == observer,
             "the observer is the operator: a second person must watch",
         );
+        for (key, name) in [
+            ("operator", &self.drill.operator),
+            ("observer", &self.drill.observer),
+        ] {
+            self.refuse_if(
+                self.mode == Mode::Live && format::is_placeholder(name),
+                format!("`{key}` is still the placeholder \"{name}\"; a live drill needs a person's name"),
+            );
+        }
     }
 
     fn check_times(&mut self) {
@@ -124,6 +140,10 @@ impl Refusals<'_> {
         self.refuse_if(
             drill.baseline.is_zero(),
             "no baseline: recovery is judged against it, so `baseline` must be above zero",
+        );
+        self.refuse_if(
+            !length.is_zero() && drill.snapshot_every >= length,
+            "no guard could fire before the end: `snapshot_every` must be shorter than `duration`",
         );
         let within = drill
             .rollback
@@ -362,12 +382,8 @@ impl Refusals<'_> {
         name: &str,
         known: impl Iterator<Item = &'k str>,
     ) {
-        let position = self
-            .drill
-            .positions
-            .get(name)
-            .map(|position| format!(" ({position})"));
-        let (position, hint) = (position.unwrap_or_default(), format::nearest(name, known));
+        let position = format::position(self.drill.positions.get(name));
+        let hint = format::nearest(name, known);
         self.found.push(format!(
             "{user} names an unknown {kind} `{name}`{position}{hint}"
         ));

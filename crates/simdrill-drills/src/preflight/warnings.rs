@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{BlastRadius, exposure, guards};
+use super::blast_radius::BlastRadius;
+use super::{exposure, guards};
 use crate::condition::{Metric, Threshold, Unit};
 use crate::format;
 use crate::measure::{MEAN_SAMPLES_MIN, samples_needed};
@@ -12,7 +13,7 @@ use crate::topology::{Probe, Subject};
 /// With fewer expected than this, about one drill in a hundred injects no request.
 const INJECTED_MIN: f64 = 5.0;
 
-pub(super) fn of(drill: &Drill, mode: Mode, blast_radius: BlastRadius) -> Vec<String> {
+pub(crate) fn warnings(drill: &Drill, mode: Mode, blast_radius: BlastRadius) -> Vec<String> {
     let mut warnings = Vec::new();
     about_coverage(drill, &mut warnings);
     about_timing(drill, &mut warnings);
@@ -111,13 +112,9 @@ fn about_timing(drill: &Drill, warnings: &mut Vec<String>) {
             .rollback
             .as_ref()
             .is_some_and(|rollback| !rollback.within.is_zero() && rollback.within < period),
-        "the rollback will fail: recovery takes a full snapshot period to show, and `within` is shorter",
+        "recovery will be unproven: it takes a full snapshot period to show, and `within` is shorter",
     );
     let Some(length) = drill.duration else { return };
-    warn_if(
-        period >= length,
-        "no guard can fire before the end: `snapshot_every` is not shorter than `duration`",
-    );
     warn_if(
         drill.injection.ratios.len() > 1 && drill.step_start(1) < period,
         "the ramp will fall behind: each step waits for a snapshot, and its steps are shorter than a period",

@@ -85,6 +85,10 @@ impl Header {
             (policy.max_level > default.max_level)
                 .then(|| format!("max_level = {:?}", policy.max_level)),
             policy.any_tenant.then(|| "any_tenant = true".to_owned()),
+            (policy.max_baseline_errors > default.max_baseline_errors).then(|| {
+                let share = format::share(policy.max_baseline_errors);
+                format!("max_baseline_errors = {share}")
+            }),
         ];
         Self {
             version: Self::VERSION,

@@ -13,7 +13,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use simdrill_support::AtomicWrite;
 
-use super::{Header, Record, ReviewError};
+use super::data::Record;
+use super::header::Header;
+use super::review::ReviewError;
 use crate::plan::Mode;
 use crate::timeline::{Entry, Timeline};
 
@@ -135,7 +137,7 @@ impl Journal {
 
 impl Record {
     /// Reads a record, given any of its three files. If only the journal exists, the result is
-    /// [`Interrupted`](super::Status::Interrupted) and holds every event that was written whole.
+    /// [`Interrupted`](super::data::Status::Interrupted) and holds every event that was written whole.
     pub fn load(path: &Path) -> Result<Self, RecordError> {
         let json = json_path(path);
         let lines = json.with_extension("jsonl");
@@ -154,7 +156,7 @@ impl Record {
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let mut record = parse(bytes, journal).map_err(malformed)?;
-        record.review.complete = record.review_missing().is_empty();
+        record.settle_review();
         Ok(record)
     }
 

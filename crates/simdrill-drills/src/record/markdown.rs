@@ -1,6 +1,6 @@
 //! The record as Markdown. All text passes through [`escape`], so none of it becomes markup.
 
-use super::Record;
+use super::data::Record;
 use crate::format;
 
 impl Record {
@@ -91,7 +91,7 @@ impl Record {
         let actions = actions.map(|action| {
             [
                 action.text.clone(),
-                action.hypotheses.join(", "),
+                action.answers(),
                 action.owner.clone(),
                 action.due.clone(),
             ]
@@ -108,6 +108,8 @@ impl Record {
             .confirmed_by
             .iter()
             .map(|name| ["confirmed by".to_owned(), name.clone()]);
+        let lapsed = self.review.lapsed.iter();
+        let lapsed = lapsed.map(|name| ["lapsed when the record changed".to_owned(), name.clone()]);
         let missing = self
             .review_missing()
             .into_iter()
@@ -121,7 +123,7 @@ impl Record {
             &mut page,
             title,
             ["Item", "Detail"],
-            confirmed.chain(missing),
+            confirmed.chain(lapsed).chain(missing),
         );
         page
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Finding, GuardState, Record, Status, StoppedBy, Verdict};
+use super::data::{Finding, GuardState, Record, Status, StoppedBy, Verdict};
 use crate::condition::Unit;
 use crate::format;
 use crate::plan::Mode;
@@ -29,6 +29,10 @@ impl Record {
             Status::Interrupted => {
                 "interrupted: the record has no end, so check that the fault is off".to_owned()
             }
+            Status::Unproven => format!(
+                "recovery unproven: {}",
+                tally.collect::<Vec<_>>().join(", ")
+            ),
             status => format!("{status}: {}", tally.collect::<Vec<_>>().join(", ")),
         }
     }
@@ -76,6 +80,7 @@ impl Record {
                     .failure
                     .as_ref()
                     .map(|failure| format!("FAILED: {failure}")),
+                (self.rollback.unproven.as_ref()).map(|why| format!("UNPROVEN: {why}")),
             ];
             facts.push((
                 "rollback",
@@ -99,7 +104,7 @@ impl Finding {
         let samples = simdrill_support::grouped(self.samples);
         format!(
             "{} (95%: {} to {}, {samples} samples)",
-            show(self.value),
+            (self.unit).show_from(self.value_low, self.value.unwrap_or(f64::INFINITY)),
             show(Some(low)),
             show(high)
         )
@@ -161,17 +166,24 @@ impl fmt::Display for Record {
     }
 }
 
+impl GuardState {
+    /// What it saw at the latest snapshot, in words. A histogram's bucket is given whole.
+    pub fn reading(&self) -> Option<String> {
+        Some(self.unit.show_from(self.value_low, self.value?))
+    }
+}
+
 impl fmt::Display for GuardState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fired = self.value.filter(|_| self.fired);
+        let baseline = (self.baseline).map(|value| self.unit.show_from(self.baseline_low, value));
         let figures = [
-            ("limit", self.limit),
-            ("baseline", self.baseline),
-            ("FIRED at", fired),
+            ("limit", self.limit.map(|limit| self.unit.show(limit))),
+            ("baseline", baseline),
+            ("FIRED at", self.reading().filter(|_| self.fired)),
         ];
         let figures = figures
-            .iter()
-            .filter_map(|&(label, value)| Some(format!("{label} {}", self.unit.show(value?))));
+            .into_iter()
+            .filter_map(|(label, figure)| Some(format!("{label} {}", figure?)));
         match figures.collect::<Vec<_>>().join(", ") {
             figures if figures.is_empty() => f.write_str(&self.guard),
             figures => write!(f, "{} ({figures})", self.guard),

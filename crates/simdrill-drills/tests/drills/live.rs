@@ -1,81 +1,10 @@
 //! The machine on counters and histogram buckets, as a live runner feeds it.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use simdrill_drills::internal::Verdict::{Holds, Insufficient, Refuted};
-use simdrill_drills::internal::{
-    Command, Drill, Fault, Input, Machine, Probe, Record, Setup, Slice, Status, StoppedBy, Verdict,
-};
+use simdrill_drills::internal::{Fault, Record, Status, StoppedBy, Verdict};
 
 use crate::fixture::{assert_says, drill, guard, hypothesis, secs};
-
-/// One second's scrape of one probe, which a test may change or drop.
-struct Scrape<'a> {
-    /// Its end, in seconds from the start of injection.
-    at: i64,
-    probe: &'a Probe,
-    slice: Option<Slice>,
-    injected: bool,
-}
-
-fn buckets(counts: [u64; 4]) -> Option<Vec<(f64, u64)>> {
-    Some(
-        [10.0, 100.0, 1000.0, f64::INFINITY]
-            .into_iter()
-            .zip(counts)
-            .collect(),
-    )
-}
-
-/// Each second, 20 requests succeed in 10 to 100 ms.
-fn run(drill: Drill, change: impl Fn(&mut Scrape)) -> Record {
-    let probes = drill.probes();
-    let mut machine = Machine::new(drill, Setup::live(UNIX_EPOCH));
-    let (mut second, mut injecting, mut total) = (0, false, 0);
-    while machine.wake_at().is_some() {
-        second += 1;
-        // Scrapes end a little off the grid.
-        let to = secs(second) - Duration::from_millis(7);
-        total += u64::from(injecting && second % 2 == 0);
-        for probe in &probes {
-            let mut slice = Slice::default();
-            slice.from = to.saturating_sub(secs(1));
-            slice.to = to;
-            slice.finished = Some(20);
-            slice.errors = Some(0);
-            slice.deadline_exceeded = Some(0);
-            slice.buckets = buckets([0, 20, 0, 0]);
-            slice.latency_sum_ms = Some(1000.0);
-            slice.breaker_opens = Some(0);
-            slice.unhealthy_checks = Some(0);
-            slice.in_flight = Some(1);
-            let mut scrape = Scrape {
-                at: second as i64 - 30,
-                probe,
-                slice: Some(slice),
-                injected: true,
-            };
-            change(&mut scrape);
-            if scrape.injected {
-                machine.measurements().set_injected(to, total, Some(0));
-            }
-            if let Some(slice) = scrape.slice {
-                machine.measurements().add_slice(probe, slice);
-            }
-        }
-        for command in machine.step(secs(second), Input::Tick) {
-            injecting = matches!(command, Command::Inject { .. });
-            assert_eq!(machine.step(secs(second), Input::InjectionOff), []);
-        }
-    }
-    machine.into_record()
-}
-
-impl Scrape<'_> {
-    fn slice(&mut self) -> &mut Slice {
-        self.slice.as_mut().unwrap()
-    }
-}
+use crate::scrapes::{Scrape, buckets, run};
 
 fn verdicts(claims: &[&str], change: impl Fn(&mut Scrape)) -> Vec<Verdict> {
     let mut plan = drill();
@@ -100,7 +29,7 @@ fn a_healthy_target_passes_and_the_record_has_its_real_times() {
     let times = [record.header.start, record.header.planned_end, record.end].map(Option::unwrap);
     assert_eq!(
         times,
-        ["00:00:30", "00:01:30", "00:01:40"].map(|time| format!("1970-01-01T{time}Z"))
+        ["00:00:30", "00:01:30", "00:02:00"].map(|time| format!("1970-01-01T{time}Z"))
     );
 }
 
@@ -332,4 +261,73 @@ fn the_baseline_refuses_a_blind_guard_an_absent_tenant_and_a_guard_already_passe
         assert_says(&record.refusals, reason);
         assert_eq!((record.exit_code(), record.affected), (2, 0));
     }
+}
+
+#[test]
+fn what_was_seen_refutes_whatever_the_gaps() {
+    let restarting = |scrape: &mut Scrape| {
+        let (from, to) = (scrape.slice().from, scrape.slice().to);
+        if (21..=27).contains(&scrape.at) {
+            *scrape.slice() = Default::default();
+            (scrape.slice().from, scrape.slice().to) = (from, to);
+            scrape.slice().unhealthy_checks = Some(1);
+        }
+        drop(scrape.slice.take_if(|_| scrape.at == 28));
+    };
+    let claims = [
+        "unhealthy_checks == 0",
+        "p50 < 5ms",
+        "unhealthy_checks < 9",
+        "unhealthy_checks > 9",
+    ];
+    assert_eq!(
+        verdicts(&claims, restarting),
+        [Refuted, Refuted, Insufficient, Insufficient]
+    );
+    let snapshots = run(drill(), restarting).series.remove(0).snapshots;
+    let rates = [4, 5, 6].map(|period| (snapshots[period].load, snapshots[period].goodput));
+    assert_eq!(
+        rates,
+        [
+            (Some(20.0), Some(20.0)),
+            (None, None),
+            (Some(20.0), Some(20.0))
+        ]
+    );
+}
+
+#[test]
+fn a_claim_on_all_traffic_does_not_hold_where_the_injected_few_could_not_have_refuted_it() {
+    // 30 of 1,200 requests are injected, and no series tells the tenants apart at the entry.
+    let unlabelled = |scrape: &mut Scrape| {
+        let is_part = scrape.probe.tenant.is_some() && scrape.probe.of == "web".into();
+        drop(scrape.slice.take_if(|_| is_part));
+    };
+    assert_eq!(
+        verdicts(
+            &["errors < 5%", "p90 < 1s", "errors < 1%", "p99 < 1s"],
+            unlabelled
+        ),
+        [Insufficient, Insufficient, Holds, Holds]
+    );
+}
+
+#[test]
+fn a_breaker_that_the_file_leaves_out_still_keeps_a_claim_from_holding() {
+    let finding = |change: fn(&mut Scrape)| {
+        let mut plan = drill();
+        plan.topology.calls[0].breaker = None;
+        plan.hypotheses[0] = hypothesis("db", None, "errors < 5%");
+        run(plan, change).hypotheses.remove(0)
+    };
+    assert_eq!(finding(|_| {}).verdict, Holds);
+    let counted = finding(|scrape| scrape.slice().breaker_opens = Some(u64::from(scrape.at == 5)));
+    let uncounted = finding(|scrape| {
+        if scrape.at > 5 && scrape.probe.of == "db".into() {
+            scrape.slice().finished = Some(2);
+        }
+    });
+    assert_eq!([counted.verdict, uncounted.verdict], [Insufficient; 2]);
+    assert_says(&counted.note, "the breaker of web->db opened");
+    assert_says(&uncounted.note, "under half its usual part");
 }

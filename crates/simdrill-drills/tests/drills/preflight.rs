@@ -60,6 +60,14 @@ fn each_unsafe_plan_is_refused_for_that_reason_alone_and_injects_nothing() {
             |drill| (drill.operator, drill.observer) = ("Jos\u{e9}".into(), "JOSE\u{301}".into()),
             "the observer is the operator",
         ),
+        (
+            |drill| drill.guards = vec![guard("web", None, "errors > 100%")],
+            "can never fire",
+        ),
+        (
+            |drill| drill.snapshot_every = secs(60),
+            "no guard could fire before the end",
+        ),
         (|drill| drill.duration = None, "no end time"),
         (|drill| drill.hypotheses.clear(), "no hypothesis"),
         (|drill| drill.guards.clear(), "no guard"),
@@ -291,14 +299,6 @@ fn each_weak_plan_gets_its_warning_and_is_still_allowed() {
             "its 300ms deadline",
         ),
         (
-            |drill| drill.guards = vec![guard("web", None, "errors > 100%")],
-            "never takes such a value",
-        ),
-        (
-            |drill| drill.guards = vec![guard("ops", None, "errors > 1%")],
-            "needs 100 samples",
-        ),
-        (
             |drill| drill.guards = vec![guard("web", None, "affected > 20")],
             "tripped by the expected blast radius",
         ),
@@ -345,7 +345,7 @@ fn each_weak_plan_gets_its_warning_and_is_still_allowed() {
         ),
         (
             |drill| drill.rollback.as_mut().unwrap().within = secs(5),
-            "the rollback will fail",
+            "recovery will be unproven",
         ),
         (
             |drill| drill.injection.ratios = vec![0.01; 7],

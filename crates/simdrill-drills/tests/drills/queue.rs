@@ -19,11 +19,7 @@ pub(crate) const TRUE_P99_MS: f64 = 230.2585;
 pub(crate) fn drill_on_queue(seed: u64, seconds: u64, claims: &[String]) -> Record {
     let mut machine = Machine::new(plan(seconds, claims), Setup::simulated());
     let watch = machine.measurements().watch(&"queue".into()).unwrap();
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let mut exponential = |rate: f64| {
-        let uniform = ((random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64;
-        Duration::from_secs_f64(-libm::log(uniform) / rate)
-    };
+    let mut exponential = exponential_times(seed);
     let (mut arrival, mut free) = (exponential(80.0), Duration::ZERO);
     let mut waiting = VecDeque::new();
     while let Some(now) = machine.wake_at() {
@@ -54,7 +50,16 @@ pub(crate) fn drill_on_queue(seed: u64, seconds: u64, claims: &[String]) -> Reco
     machine.into_record()
 }
 
-fn plan(seconds: u64, claims: &[String]) -> Drill {
+/// Draws times whose rate a second is the argument.
+pub(crate) fn exponential_times(seed: u64) -> impl FnMut(f64) -> Duration {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    move |rate| {
+        let uniform = ((random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64;
+        Duration::from_secs_f64(-libm::log(uniform) / rate)
+    }
+}
+
+pub(crate) fn plan(seconds: u64, claims: &[String]) -> Drill {
     let probe = Probe::new("queue", None);
     let mut topology = Topology::default();
     topology.entry = "queue".into();

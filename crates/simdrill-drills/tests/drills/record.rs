@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use simdrill_drills::internal::{
     Action, Journal, Machine, Record, RecordError, ReviewError, Setup, Status,
@@ -35,6 +36,10 @@ fn save(directory: &Path, record: &Record) -> PathBuf {
         .unwrap()
         .finish(record)
         .unwrap()
+}
+
+fn now() -> SystemTime {
+    humantime::parse_rfc3339("2027-01-10T03:00:00Z").unwrap()
 }
 
 fn action(text: &str, due: &str) -> Action {
@@ -112,11 +117,11 @@ fn a_users_text_names_no_directory_and_becomes_no_markup() {
 #[test]
 fn a_review_needs_two_different_people_and_an_action_for_each_open_hypothesis() {
     let mut record = mixed();
+    record
+        .add_action(action("More traffic for H10.", "2027-01-31"), now())
+        .unwrap();
     record.confirm("Ana Lee").unwrap();
     record.confirm(" ana  LEE").unwrap();
-    record
-        .add_action(action("More traffic for H10.", "2027-01-31"))
-        .unwrap();
     assert_eq!(record.review.actions[0].hypotheses, ["H10"]);
     assert_eq!(
         record.review_missing(),
@@ -128,9 +133,58 @@ fn a_review_needs_two_different_people_and_an_action_for_each_open_hypothesis() 
     record.confirm("Bo").unwrap();
     assert!(!record.review.complete);
     record
-        .add_action(action("add a retry", "2027-01-31"))
+        .add_action(action("add a retry", "2027-01-31"), now())
         .unwrap();
+    assert_eq!(record.review.lapsed, ["Ana Lee", "Bo"]);
+    assert_eq!(
+        record.review_missing(),
+        ["confirmation by two different people"]
+    );
+    record.confirm("Bo").unwrap();
+    record.confirm("Cy").unwrap();
     assert!(record.review.complete);
+    assert_eq!(record.review.lapsed, ["Ana Lee"]);
+}
+
+#[test]
+fn confirmations_lapse_when_a_verdict_is_edited() {
+    let directory = tempdir().unwrap();
+    let path = save(directory.path(), &mixed());
+    Record::amend(&path, |record| {
+        record.confirm("Ana").and(record.confirm("Bo"))
+    })
+    .unwrap();
+    let text = fs::read_to_string(&path).unwrap();
+    let edited = text
+        .replace("\"refuted\"", "\"holds\"")
+        .replace("\"insufficient\"", "\"holds\"");
+    fs::write(&path, edited).unwrap();
+    let review = Record::load(&path).unwrap().review;
+    assert_eq!((review.complete, review.lapsed.len()), (false, 2));
+}
+
+#[test]
+fn a_rollback_that_did_not_show_recovery_needs_an_action() {
+    for status in [
+        Status::RollbackFailed,
+        Status::Incident,
+        Status::Interrupted,
+        Status::Unproven,
+    ] {
+        let mut record = run(drill(), fail_injected);
+        record.status = status;
+        record.confirm("Ana").and(record.confirm("Bo")).unwrap();
+        assert_eq!(
+            record.review_missing(),
+            [format!("an action for the rollback ({status})")]
+        );
+        // It is still 9 January in the Americas.
+        record
+            .add_action(action("restart it", "2027-01-09"), now())
+            .unwrap();
+        record.confirm("Ana").and(record.confirm("Bo")).unwrap();
+        assert!(record.review.complete && record.review.actions[0].rollback);
+    }
 }
 
 #[test]
@@ -144,13 +198,18 @@ fn a_bad_addition_changes_nothing_on_disk() {
         action("fix", "2027-02-30"),
         action("fix", "01/02/2027"),
         action(" ", "2027-01-31"),
+        action("fix", "2027-01-08"),
+        Action::new("fix", "the operator's name", "2027-01-31"),
         unknown,
     ] {
         let result = Record::amend(&path, |record| {
-            record.confirm("Bo").and_then(|()| record.add_action(bad))
+            record
+                .confirm("Bo")
+                .and_then(|()| record.add_action(bad, now()))
         });
         assert!(matches!(result, Err(RecordError::Review(_))));
     }
+    assert!(Record::amend(&path, |record| record.confirm("a second person's name")).is_err());
     assert_eq!(fs::read(&path).unwrap(), before);
     assert_eq!(
         run(

@@ -11,7 +11,7 @@ fn guarded(guard: Guard) -> Drill {
 }
 
 #[test]
-fn an_undisturbed_drill_runs_to_its_watchdog_and_recovers_a_period_later() {
+fn an_undisturbed_drill_runs_to_its_watchdog_and_recovers_once_enough_requests_show_it() {
     let ran = Script::new(drill()).run(fail_injected);
     assert_eq!(
         ran.commands,
@@ -31,14 +31,14 @@ fn an_undisturbed_drill_runs_to_its_watchdog_and_recovers_a_period_later() {
             record.injected,
             record.rollback.recovered_s
         ),
-        (1200, 30, Some(10.0))
+        (1200, 30, Some(30.0))
     );
     let phases: Vec<_> = record
         .phases
         .iter()
         .map(|span| (span.from, span.to))
         .collect();
-    assert_eq!(phases, [(-30.0, 0.0), (0.0, 60.0), (60.0, 70.0)]);
+    assert_eq!(phases, [(-30.0, 0.0), (0.0, 60.0), (60.0, 90.0)]);
     let errors: Vec<_> = record.series[0]
         .snapshots
         .iter()
@@ -46,7 +46,9 @@ fn an_undisturbed_drill_runs_to_its_watchdog_and_recovers_a_period_later() {
         .collect();
     assert_eq!(
         errors,
-        [0.0, 0.0, 0.0, 0.025, 0.025, 0.025, 0.025, 0.025, 0.025, 0.0]
+        [
+            0.0, 0.0, 0.0, 0.025, 0.025, 0.025, 0.025, 0.025, 0.025, 0.0, 0.0, 0.0
+        ]
     );
 }
 
@@ -85,10 +87,7 @@ fn a_guard_looks_further_back_until_it_has_its_samples() {
         .rollback
         .started_s
     };
-    assert_eq!(
-        [100, 600, 5000].map(stop_with),
-        [Some(10.0), Some(20.0), Some(60.0)]
-    );
+    assert_eq!([100, 600].map(stop_with), [Some(10.0), Some(20.0)]);
 }
 
 #[test]
@@ -195,7 +194,7 @@ fn each_part_of_the_rollback_check_can_fail_it() {
         }
     });
     let failing = run(drill(), |request| {
-        if request.at > 30.0 && request.number % 50 == 0 {
+        if request.at > 30.0 && request.number % 25 == 0 {
             FAILS
         } else {
             FINE
@@ -212,7 +211,7 @@ fn each_part_of_the_rollback_check_can_fail_it() {
         (unconfirmed, "not confirmed off"),
         (rising, "still rises"),
         (slow, "p99 13ms (limit 12.5ms)"),
-        (failing, "errors 2% (limit 1%)"),
+        (failing, "errors 4% (limit 1%)"),
         (given_up, "403"),
     ];
     for (record, reason) in cases {

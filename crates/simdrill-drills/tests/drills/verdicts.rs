@@ -28,6 +28,7 @@ fn sixty_clean_samples_do_not_prove_under_one_percent_but_six_hundred_do() {
     let with_rate = |rate| {
         let mut plan = claiming(&["errors < 1%"]);
         plan.topology.rate = rate;
+        plan.rollback.as_mut().unwrap().within = secs(60);
         let record = run(plan, |_| FINE);
         (
             record.hypotheses[0].samples,
@@ -57,7 +58,7 @@ fn every_metric_can_hold_be_refuted_and_be_undecided() {
         ["p50 < 60ms", "p50 < 40ms", "p50 < 51ms"],
         ["p99 > 90ms", "p99 > 110ms", "p99 > 99ms"],
         ["mean < 70ms", "mean < 35ms", "mean < 51ms"],
-        ["errors < 5%", "errors < 1%", "errors < 2.6%"],
+        ["errors < 8%", "errors < 1%", "errors < 2.6%"],
         [
             "deadline_exceeded > 1%",
             "deadline_exceeded > 5%",
@@ -88,7 +89,7 @@ fn evenly_spread_failures_get_wilsons_interval_and_no_narrower() {
 
 #[test]
 fn failures_in_one_burst_prove_less_than_as_many_spread_out() {
-    let burst = judge("errors < 5%", |request| {
+    let burst = judge("errors < 8%", |request| {
         if (20.0..21.5).contains(&request.at) {
             FAILS
         } else {
@@ -96,7 +97,7 @@ fn failures_in_one_burst_prove_less_than_as_many_spread_out() {
         }
     });
     assert_eq!((burst.value, burst.verdict), (Some(0.025), Insufficient));
-    assert_eq!(judge("errors < 5%", fail_injected).verdict, Holds);
+    assert_eq!(judge("errors < 8%", fail_injected).verdict, Holds);
 }
 
 #[test]
@@ -122,7 +123,7 @@ fn a_request_that_never_finishes_is_neither_fast_nor_a_success() {
 #[test]
 fn a_rejection_is_an_error_and_does_not_flatter_latency() {
     let fate = |request: Request| {
-        Some(if request.number.is_multiple_of(4) {
+        Some(if request.at < 0.0 || request.number.is_multiple_of(4) {
             (100, Outcome::Ok)
         } else {
             (0, Outcome::Rejected)
@@ -207,7 +208,7 @@ fn counts_are_exact_and_leave_out_the_baseline() {
     let mut script = Script::new(drill());
     let data = script.machine.measurements();
     let [web, db] = ["web", "db"].map(|name| data.watch(&name.into()).unwrap());
-    data.check_ended(secs(5), web, false);
+    (1..29).for_each(|second| data.check_ended(secs(second), web, second != 5));
     // This one ends at the very instant that the baseline does.
     data.check_ended(secs(30), web, false);
     data.check_ended(secs(35), db, false);
@@ -221,15 +222,16 @@ fn counts_are_exact_and_leave_out_the_baseline() {
 }
 
 #[test]
-fn a_hypothesis_that_holds_only_by_dilution_says_so() {
+fn a_hypothesis_that_holds_only_by_dilution_is_insufficient() {
     let mut plan = claiming(&["errors < 15%", "errors < 50%"]);
     (plan.injection.ratios, plan.guards[0].when) = (vec![0.2], "affected > 500".parse().unwrap());
     let findings = run(plan, fail_injected).hypotheses;
-    assert_eq!(verdicts(&findings), [Holds, Holds]);
+    assert_eq!(verdicts(&findings), [Insufficient, Holds]);
     assert_says(
         &findings[0].note,
         "only by dilution: for test alone, errors is 20%",
     );
+    assert_says(&findings[0].note, "add `tenant = \"test\"`");
     assert_eq!(findings[1].note, None);
 }
 
@@ -285,10 +287,35 @@ fn nothing_holds_for_a_ramp_step_that_came_late_or_injected_nothing() {
 
 #[test]
 fn a_latency_that_holds_over_failed_requests_says_so() {
-    let finding = judge("p99 < 1s", |_| FAILS);
+    let finding = judge(
+        "p99 < 1s",
+        |request| if request.at > 0.0 { FAILS } else { FINE },
+    );
     assert_eq!(finding.verdict, Holds);
     assert_says(&finding.note, "100% of these requests failed");
     assert_eq!(judge("p99 < 1s", fail_injected).note, None);
+}
+
+#[test]
+fn a_breaker_keeps_a_claim_from_holding_only_if_it_was_open_for_long_enough_in_the_window() {
+    let verdict = |open_for, from| {
+        let mut plan = drill();
+        plan.topology.calls[0].breaker = Some(secs(open_for));
+        plan.hypotheses = vec![hypothesis("web->db", None, "deadline_exceeded < 10%")];
+        plan.hypotheses[0].window = Some(secs(from)..secs(60));
+        let mut script = Script::new(plan);
+        (script.machine.measurements()).breaker_opened(secs(35), &"web->db".into());
+        script.run(fail_injected).record.hypotheses[0].verdict
+    };
+    assert_eq!(
+        [
+            verdict(20, 0),
+            verdict(20, 10),
+            verdict(20, 30),
+            verdict(1, 0)
+        ],
+        [Insufficient, Insufficient, Holds, Holds]
+    );
 }
 
 /// The `calibration` example does the same over 1,000 seeds.

@@ -305,8 +305,8 @@ impl Driver<'_> {
             length.as_secs_f64()
         );
         for guard in &self.machine.record().guards {
-            if let (Some(value), Some(limit)) = (guard.value, guard.limit) {
-                let (value, limit) = (guard.unit.show(value), guard.unit.show(limit));
+            if let (Some(value), Some(limit)) = (guard.reading(), guard.limit) {
+                let limit = guard.unit.show(limit);
                 status += &format!(" | {} {value} (limit {limit})", guard.metric);
             }
         }

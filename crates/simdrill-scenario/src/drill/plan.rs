@@ -48,8 +48,8 @@ pub(super) fn build(
         .flatten()
         .map(|release| release.0)
         .collect();
-    drill.hypotheses = hypotheses(tables, &entry)?;
-    drill.guards = guards(tables, &entry)?;
+    drill.hypotheses = hypotheses(tables, &entry, source)?;
+    drill.guards = guards(tables, &entry, source)?;
     drill.policy = tables.policy.as_ref().map(policy).unwrap_or_default();
     drill.kill_switch = tables.kill_switch.as_ref().map(|switch| {
         let mut kill_switch = KillSwitch::new(switch.file.clone().unwrap_or_default());
@@ -96,7 +96,11 @@ fn injection(table: &Located<InjectTable>) -> Result<Injection, Problem> {
     Ok(injection)
 }
 
-fn hypotheses(tables: &DrillTables, entry: &str) -> Result<Vec<Hypothesis>, Problem> {
+fn hypotheses(
+    tables: &DrillTables,
+    entry: &str,
+    source: &Source,
+) -> Result<Vec<Hypothesis>, Problem> {
     check_count(&tables.hypothesis, "hypotheses")?;
     let numbered = tables.hypothesis.iter().zip(1..);
     numbered
@@ -109,17 +113,19 @@ fn hypotheses(tables: &DrillTables, entry: &str) -> Result<Vec<Hypothesis>, Prob
             let mut hypothesis =
                 Hypothesis::new(id, probe(&table.of, &table.tenant, entry), table.that.0);
             hypothesis.window = table.window.map(window);
+            hypothesis.position = Some(position(table, source));
             Ok(hypothesis)
         })
         .collect()
 }
 
-fn guards(tables: &DrillTables, entry: &str) -> Result<Vec<Guard>, Problem> {
+fn guards(tables: &DrillTables, entry: &str, source: &Source) -> Result<Vec<Guard>, Problem> {
     check_count(&tables.guard, "guards")?;
     let guards = tables.guard.iter().map(|table| {
         let mut guard = Guard::new(probe(&table.of, &table.tenant, entry), table.when.0);
         guard.min_samples = table.min_samples.map_or(guard.min_samples, u64::from);
         guard.window = table.window.map(window);
+        guard.position = Some(position(table, source));
         guard
     });
     Ok(guards.collect())
@@ -156,6 +162,8 @@ fn policy(table: &PolicyTable) -> Policy {
             LevelName::L3 => Level::L3,
         });
     policy.any_tenant = table.any_tenant;
+    policy.max_baseline_errors =
+        (table.max_baseline_errors).map_or(policy.max_baseline_errors, |share| share.0);
     policy
 }
 
@@ -174,6 +182,8 @@ fn rollback(table: &RollbackTable) -> Result<Rollback, Problem> {
     rollback.errors_within = table
         .errors_within
         .map_or(rollback.errors_within, |share| share.0);
+    rollback.goodput_within =
+        (table.goodput_within).map_or(rollback.goodput_within, |share| share.0);
     Ok(rollback)
 }
 
@@ -245,10 +255,14 @@ fn positions(tables: &DrillTables, source: &Source) -> BTreeMap<String, String> 
     {
         positions
             .entry(Subject::from(name.as_str()).to_string())
-            .or_insert_with(|| {
-                let line = source.error(name.problem("")).line().unwrap_or(1);
-                format!("{}:{line}", source.name())
-            });
+            .or_insert_with(|| position(name, source));
     }
     positions
+}
+
+/// As `file:line`. The directory is left out, since this goes into the record.
+fn position<T>(item: &Located<T>, source: &Source) -> String {
+    let file = Path::new(source.name()).file_name().unwrap_or_default();
+    let line = source.error(item.problem("")).line().unwrap_or(1);
+    format!("{}:{line}", file.display())
 }

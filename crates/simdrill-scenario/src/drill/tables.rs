@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use simdrill_drills::internal::{Condition, Fault};
 
-use super::system::{Services, TrafficTable};
 use super::values::{Moment, Parsed, Ratios};
 use crate::file::Located;
 use crate::file::values::{Seed, Share, Time, TimeRange};
+use crate::system::{Services, TrafficTable};
 use crate::tables::{FaultTable, NetworkTable};
 
 /// A chaos drill: a system, one fault, hypotheses about it, and the ways in which it stops.
@@ -75,6 +75,8 @@ pub(super) struct PolicyTable {
     /// Whether tenants other than test tenants may be hit.
     #[serde(default)]
     pub(super) any_tenant: bool,
+    /// The share of the entry's requests, and of health checks, that may fail in the baseline. The default is 10%.
+    pub(super) max_baseline_errors: Option<Share>,
 }
 
 /// L0 is a delay, L1 an error, L2 a blackhole and L3 an outage.
@@ -160,6 +162,8 @@ pub(super) struct RollbackTable {
     pub(super) p99_within: Option<Located<f64>>,
     /// The entry's errors must be within this share of its baseline. The default is 1%.
     pub(super) errors_within: Option<Share>,
+    /// The entry's goodput may be below its baseline by this share of it. The default is 20%.
+    pub(super) goodput_within: Option<Share>,
 }
 
 /// The script of a simulated run.

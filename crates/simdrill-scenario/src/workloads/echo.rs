@@ -13,10 +13,10 @@ use simdrill::{Failure, Report, Sim};
 use simdrill_protocols::Amount;
 use simdrill_protocols::echo::{Config, Link, Mesh};
 
-use super::limits::{positive, within};
 use crate::cast::Cast;
 use crate::file::values::Time;
 use crate::file::{Located, Problem};
+use crate::limits::{positive, within};
 use crate::workload::{Setup, Workload};
 
 const NODES_MAX: usize = 10_000;

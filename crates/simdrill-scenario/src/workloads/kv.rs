@@ -9,10 +9,10 @@ use simdrill::{Sim, ms, secs};
 use simdrill_protocols::Amount;
 use simdrill_protocols::kv::{Bug, Cluster, Config, PACE, SERVER};
 
-use super::limits::{positive, within};
 use crate::cast::Cast;
 use crate::file::values::Time;
 use crate::file::{Located, Problem};
+use crate::limits::{positive, within};
 use crate::workload::{Setup, Workload};
 
 const CLIENTS_MAX: u64 = 1_000;

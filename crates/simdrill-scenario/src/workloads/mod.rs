@@ -2,6 +2,5 @@
 
 pub(crate) mod echo;
 pub(crate) mod kv;
-pub(crate) mod limits;
 pub(crate) mod raft_kv;
 pub(crate) mod services;

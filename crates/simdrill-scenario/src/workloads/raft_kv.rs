@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use simdrill::{Sim, secs};
 use simdrill_protocols::raft::{self, Bug, Cluster};
 
-use super::limits::within;
 use crate::cast::Cast;
 use crate::file::{Located, Problem};
+use crate::limits::within;
 use crate::workload::{Setup, Workload};
 
 const SERVERS_MAX: u64 = 15;

@@ -10,8 +10,8 @@ use simdrill::{Sim, Verdict, secs};
 use simdrill_services::{Meter, System};
 
 use crate::cast::Cast;
-use crate::drill::system::{self, TrafficTable};
 use crate::file::Problem;
+use crate::system::{self, TrafficTable};
 use crate::workload::{Setup, Workload};
 
 const DURATION_DEFAULT: Duration = secs(60);

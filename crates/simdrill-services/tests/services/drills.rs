@@ -5,7 +5,8 @@ use simdrill_drills::internal::{
     Drill, Guard, Hypothesis, Injection, KillSwitch, Level, Machine, Probe, Record, Rollback,
     Setup, Status, StoppedBy, Tenant,
 };
-use simdrill_services::{Call, RehearsalError, Retry, System};
+use simdrill_services::internal::{RehearsalError, rehearse, topology};
+use simdrill_services::{Call, Retry, System};
 
 use crate::fixture::{DB, WEB, assert_near, db_within, instant_network, web_and_db};
 
@@ -20,7 +21,7 @@ impl Rehearsal {
     fn new(call: Call, fault: &str, ratio: f64) -> Self {
         let system = web_and_db(call);
         let injection = Injection::new("db", fault.parse().unwrap(), vec![ratio]);
-        let mut drill = Drill::new("test", system.topology(), injection);
+        let mut drill = Drill::new("test", topology(&system), injection);
         drill.seed = 1;
         drill.duration = Some(secs(10));
         drill.baseline = secs(2);
@@ -43,7 +44,7 @@ impl Rehearsal {
 
     /// Each question is `SUBJECT METRIC` or `SUBJECT METRIC TENANT`.
     fn try_run(mut self, questions: &[&str]) -> Result<Record, RehearsalError> {
-        self.drill.topology = self.system.topology();
+        self.drill.topology = topology(&self.system);
         for &question in questions {
             let words: Vec<&str> = question.split(' ').collect();
             let threshold = match words[1] {
@@ -61,9 +62,9 @@ impl Rehearsal {
         self.background.map(|fault| sim.inject(fault));
         let mut entries = Vec::new();
         let machine = Machine::new(self.drill, Setup::simulated());
-        let record = self
-            .system
-            .rehearse(sim, machine, |new| entries.extend_from_slice(new))?;
+        let record = rehearse(&self.system, sim, machine, |new| {
+            entries.extend_from_slice(new)
+        })?;
         assert_eq!(entries, record.timeline.entries());
         assert_eq!(record.refusals, [""; 0]);
         Ok(record)

@@ -14,6 +14,7 @@ use simdrill_drills::internal::{Record, Status, StoppedBy, Verdict};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::values::Seed;
 
+use super::outcome::{exit, rehearse};
 use crate::{Error, Exit, Output};
 
 #[derive(Default, Serialize)]
@@ -42,7 +43,7 @@ struct Verdicts {
     holds: u64,
     refuted: u64,
     insufficient: u64,
-    /// How many of those that hold have a note, such as that of dilution.
+    /// How many of those that hold have a note, such as that many of their requests failed.
     noted: u64,
 }
 
@@ -62,7 +63,7 @@ pub(super) fn run(
     let first = seeds
         .next()
         .expect("an empty range is refused as an argument");
-    let shared = Mutex::new((seeds, Tally::new(first, &super::rehearse(file, first)?)));
+    let shared = Mutex::new((seeds, Tally::new(first, &rehearse(file, first)?)));
     let lock = || {
         shared
             .lock()
@@ -73,7 +74,7 @@ pub(super) fn run(
         let Some(seed) = lock().0.next() else {
             return Ok(());
         };
-        let record = super::rehearse(file, seed).inspect_err(|_| lock().0 = 0..0)?;
+        let record = rehearse(file, seed).inspect_err(|_| lock().0 = 0..0)?;
         let tally = &mut lock().1;
         tally.add(seed, &record);
         if show_progress {
@@ -143,7 +144,7 @@ impl Tally {
         for (firings, state) in self.guards.iter_mut().zip(&record.guards) {
             firings.fired += u64::from(state.fired);
         }
-        let exit = Some(super::exit(record)).filter(|&exit| exit != Exit::Passed);
+        let exit = Some(exit(record)).filter(|&exit| exit != Exit::Passed);
         if exit > self.worst || (exit == self.worst && Some(Seed(seed)) < self.worst_seed) {
             (self.worst, self.worst_seed) = (exit, Some(Seed(seed)));
             self.worst_causes = causes(record);
@@ -161,6 +162,8 @@ fn causes(record: &Record) -> Vec<String> {
         .failure
         .iter()
         .map(|failure| format!("the rollback failed: {failure}"));
+    let unproven = record.rollback.unproven.iter();
+    let rollback = rollback.chain(unproven.map(|why| format!("recovery is unproven: {why}")));
     let open = record
         .hypotheses
         .iter()

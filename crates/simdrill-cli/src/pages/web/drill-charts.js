@@ -4,7 +4,8 @@
 /** @typedef {"ms" | "share" | "per_second" | "count"} Unit */
 /**
  * @typedef {{at: number, requests: number, p50_ms: number | null, p99_ms: number | null, errors: number | null,
- *   goodput: number | null, in_flight: number | null, queue: number | null, affected: number}} Snapshot
+ *   goodput: number | null, in_flight: number | null, queue: number | null, affected: number,
+ *   load: number | null, p99_low_ms?: number}} Snapshot
  */
 /** @typedef {{of: string, tenant: string | null, snapshots: Snapshot[]}} Series */
 /** @typedef {{guard: string, metric: string, unit: Unit, limit: number | null, fired: boolean}} Guard */
@@ -42,7 +43,7 @@ const CHARTS = [
   {
     title: "Load: requests a second, retries included",
     unit: "per_second",
-    value: (at, seconds) => at.requests / seconds,
+    value: (at, seconds) => at.load ?? (at.goodput === null ? null : at.requests / seconds),
   },
   { title: "Queue length", unit: "count", value: (at) => at.queue },
   {

@@ -19,7 +19,7 @@
  * @property {string[]} stop_conditions
  * @property {string | null} stop_reason
  * @property {string | null} rollback_action
- * @property {{count: number, failure: string | null}} rollback
+ * @property {{count: number, failure: string | null, unproven: string | null}} rollback
  * @property {string[]} refusals
  * @property {string[]} warnings
  * @property {string[]} errors
@@ -28,9 +28,9 @@
  * @property {{phase: string, from: number, to: number}[]} phases
  * @property {Series[]} series
  * @property {{at: number, phase: string, detail: string}[]} timeline
- * @property {{complete: boolean, confirmed_by: string[], actions: {text: string, owner: string, due: string, hypotheses: string[]}[]}} review
+ * @property {{complete: boolean, confirmed_by: string[], lapsed: string[], actions: {text: string, owner: string, due: string, hypotheses: string[]}[]}} review
  */
-/** @typedef {{record: DrillRecord, summary: string, exit: number, facts: [string, string][], evidence: string[], guards: string[], missing: string[]}} Drill */
+/** @typedef {{record: DrillRecord, summary: string, exit: number, facts: [string, string][], evidence: string[], guards: string[], answers: string[], missing: string[]}} Drill */
 
 const FINDING_TONES = /** @type {const} */ ({ holds: "good", refuted: "bad", insufficient: "warn" });
 
@@ -55,6 +55,7 @@ function drillHeader({ record, summary, exit }) {
     ...record.errors.map((text) => ["Error", text]),
     ...(record.stopped_by !== "watchdog" && record.stop_reason ? [["Stopped", record.stop_reason]] : []),
     ...(record.rollback.failure ? [["Rollback failed", record.rollback.failure]] : []),
+    ...(record.rollback.unproven ? [["Recovery unproven", record.rollback.unproven]] : []),
   ];
   return el(
     "header",
@@ -134,8 +135,13 @@ function charts(records) {
   /** @type {Set<string>} */
   const hidden = new Set();
   const hasQueue = record.series.some(({ snapshots }) => snapshots.some(({ queue }) => queue !== null));
+  const isBucketed = record.series.some(({ snapshots }) => snapshots.some((at) => at.p99_low_ms !== undefined));
+  const shown = (/** @type {Chart} */ chart) => {
+    if (chart.unit === "ms" && isBucketed) return { ...chart, title: "Latency bucket bounds: p99, and p50 faint" };
+    return chart.title === "Queue length" && !hasQueue ? IN_FLIGHT_CHART : chart;
+  };
   const figures = CHARTS.map((chart) => ({
-    chart: chart.title === "Queue length" && !hasQueue ? IN_FLIGHT_CHART : chart,
+    chart: shown(chart),
     element: el("figure", ""),
   }));
   const grid = el("div", "figures", ...figures.map(({ element }) => element));
@@ -173,7 +179,7 @@ function charts(records) {
 }
 
 /** @param {Drill} drill */
-function recordTable({ record, facts, guards, missing }) {
+function recordTable({ record, facts, guards, answers, missing }) {
   const { review } = record;
   return table([
     ["operator", named(record.operator)],
@@ -187,20 +193,12 @@ function recordTable({ record, facts, guards, missing }) {
     ["rollback action", record.rollback_action],
     ...facts,
     ...guards.map((guard) => ["guard", guard]),
-    ...review.actions.map(({ text, owner, due, hypotheses }) => [
+    ...review.actions.map(({ text, owner, due }, at) => [
       "action",
-      el(
-        "span",
-        "",
-        named(text),
-        " (",
-        named(owner),
-        `, due ${due}`,
-        hypotheses.length > 0 && `; for ${hypotheses.join(", ")}`,
-        ")",
-      ),
+      el("span", "", named(text), " (", named(owner), `, due ${due}`, answers[at] && `; for ${answers[at]}`, ")"),
     ]),
     ...review.confirmed_by.map((name) => ["confirmed by", named(name)]),
+    ...review.lapsed.map((name) => ["lapsed when the record changed", named(name)]),
     ["review", record.rollback.count > 0 && (review.complete ? "complete" : `open; still needs ${missing.join("; ")}`)],
   ]);
 }

@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use simdrill_drills::internal::Tenant;
-use simdrill_services::{Breaker, Call, HealthCheck, Jitter, Retry, Service, System};
+use simdrill_services::{Breaker, Call, HealthCheck, Jitter, Retry, Service, System, Tenant};
 
-use crate::Cast;
+use crate::cast::Cast;
 use crate::file::values::{ServiceTime, Share, Time};
 use crate::file::{Located, Problem};
+use crate::limits::positive;
 use crate::tables::NetworkTable;
-use crate::workloads::limits::positive;
 
 const SERVICES_MAX: usize = 200;
 /// A name is repeated on every line of a timeline.
