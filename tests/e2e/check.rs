@@ -134,9 +134,6 @@ fn bad_input_exits_2_with_its_line() {
         check(&GOOD[..70], &["--json"]).exits(2).json()["error"]["line"],
         2
     );
-    for utf16 in [&b"\xff\xfe{\0"[..], b"{\0}\0"] {
-        check(utf16, &[]).exits(2).complains("save it as UTF-8");
-    }
 }
 
 #[test]

@@ -213,3 +213,32 @@ fn diff_shows_the_first_divergence_and_ignores_line_ends() {
         .exits(2)
         .complains("nothing to compare");
 }
+
+#[test]
+fn every_command_says_to_save_utf_16_as_utf_8() {
+    for text in ["\u{feff}{}", "{}"] {
+        let sandbox = Sandbox::new();
+        let bytes = text.encode_utf16().flat_map(u16::to_le_bytes);
+        sandbox.write("f.json", Vec::from_iter(bytes));
+        for command in [
+            "run",
+            "drill",
+            "merge",
+            "review",
+            "diff f.json",
+            "check --model kv",
+        ] {
+            let arguments = Vec::from_iter(command.split(' ').chain(["f.json"]));
+            sandbox.run(&arguments).exits(2).complains("as UTF-8");
+        }
+    }
+}
+
+#[test]
+fn line_ends_and_joined_files_make_no_difference_to_a_timeline() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("clean", "a\nb\nc\n")
+        .write("saved", "\u{feff}a\rb\r\n\u{feff}c");
+    sandbox.run(&["diff", "clean", "saved"]).exits(0);
+}

@@ -19,7 +19,8 @@ pub(crate) fn read_scenario(path: &Path, registry: &Registry) -> Result<Scenario
     Ok(scenario)
 }
 
-/// A UTF-8 file, or several joined, without byte-order marks. `-` is standard input.
+/// A UTF-8 file, or several joined, with LF line ends and no byte-order marks.
+/// `-` is standard input.
 pub(crate) fn read_text(path: &Path, mib_max: u64) -> Result<String, Error> {
     let bytes =
         read(path, mib_max).map_err(|error| Error::at(path, format!("cannot be read: {error}")))?;
@@ -30,8 +31,10 @@ pub(crate) fn read_text(path: &Path, mib_max: u64) -> Result<String, Error> {
     let mut text =
         text.ok_or_else(|| Error::at(path, "this is not UTF-8 text; save it as UTF-8"))?;
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
-    if text.contains("\n\u{feff}") {
-        text = text.replace("\n\u{feff}", "\n");
+    for line_end in ["\r\n", "\r", "\n\u{feff}"] {
+        if text.contains(line_end) {
+            text = text.replace(line_end, "\n");
+        }
     }
     Ok(text)
 }

@@ -1,4 +1,7 @@
 //! Scenario and drill files, and the registry of workloads that scenarios can name.
+//!
+//! This crate is internal, and any release may change it. To add a workload, use the names that
+//! `simdrill-cli` exports from here, which are kept.
 
 mod cast;
 pub mod drill;

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
 
 use crate::file::{FileError, Source};
+use crate::scenario::{self, Scenario};
+use crate::schema;
+use crate::workload::Workload;
 use crate::workloads::{echo::Echo, kv::Kv, raft_kv::RaftKv, services::Services};
-use crate::{Scenario, Workload, scenario, schema};
 
 /// The workloads that scenario files can name. The default holds the bundled ones.
 #[derive(Clone)]
 pub struct Registry {
-    pub(crate) entries: BTreeMap<&'static str, Entry>,
+    entries: BTreeMap<&'static str, Entry>,
 }
 
 impl Registry {
@@ -50,7 +51,11 @@ impl Registry {
 
     /// The JSON Schema of a scenario file with any of these workloads.
     pub fn schema(&self) -> Value {
-        schema::of_scenario(self)
+        schema::of_scenario(
+            self.entries
+                .iter()
+                .map(|(kind, entry)| (*kind, entry.schemas)),
+        )
     }
 }
 
@@ -73,8 +78,7 @@ impl fmt::Debug for Registry {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
+struct Entry {
     read: fn(Source, bool) -> Result<Scenario, FileError>,
-    /// Those of its settings and of its top-level tables.
-    pub(crate) schemas: fn(&mut SchemaGenerator) -> [Schema; 2],
+    schemas: schema::OfWorkload,
 }

@@ -4,8 +4,12 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
+use crate::file::add_keys;
 use crate::scenario::ScenarioFile;
-use crate::{Registry, Workload};
+use crate::workload::Workload;
+
+/// Gives the schemas of a workload's settings and of its top-level tables.
+pub(crate) type OfWorkload = fn(&mut SchemaGenerator) -> [Schema; 2];
 
 pub(crate) fn of_workload<W: Workload>(generator: &mut SchemaGenerator) -> [Schema; 2] {
     [
@@ -14,12 +18,12 @@ pub(crate) fn of_workload<W: Workload>(generator: &mut SchemaGenerator) -> [Sche
     ]
 }
 
-pub(crate) fn of_scenario(registry: &Registry) -> Value {
+pub(crate) fn of_scenario(kinds: impl Iterator<Item = (&'static str, OfWorkload)>) -> Value {
     // Draft 7 is the newest that the common TOML editors understand.
     let mut generator = SchemaSettings::draft07().into_generator();
     let (mut workloads, mut tables) = (Vec::new(), Vec::new());
-    for (kind, entry) in &registry.entries {
-        let [settings, own_tables] = (entry.schemas)(&mut generator);
+    for (kind, schemas) in kinds {
+        let [settings, own_tables] = schemas(&mut generator);
         let mut workload = json!({
             "type": "object",
             "properties": { "kind": { "const": kind } },
@@ -44,11 +48,4 @@ pub(crate) fn of_scenario(registry: &Registry) -> Value {
         .iter()
         .for_each(|own_tables| add_keys(&mut root, own_tables.as_value()));
     root
-}
-
-/// Lets the table `schema` have the keys of the table `other` as well.
-pub(crate) fn add_keys(schema: &mut Value, other: &Value) {
-    for (key, property) in other["properties"].as_object().into_iter().flatten() {
-        schema["properties"][key] = property.clone();
-    }
 }

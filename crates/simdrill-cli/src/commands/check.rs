@@ -125,7 +125,6 @@ struct Row<'a> {
 fn read(path: &Path, reader: &Reader) -> Result<FileHistory, Error> {
     let text = crate::input::read_text(path, HISTORY_MIB_MAX)?;
     reader.read(&text).map_err(|error| {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let problem = Problem::new(error.cause());
         FileError::on_line(&path.display().to_string(), &text, error.line(), problem).into()
     })

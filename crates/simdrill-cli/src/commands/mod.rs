@@ -16,7 +16,9 @@ mod templates;
 
 use simdrill_scenario::Registry;
 
-use crate::{Error, Exit, Output};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::Output;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {

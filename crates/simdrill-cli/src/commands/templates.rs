@@ -4,7 +4,9 @@ use clap_complete::Shell;
 use serde_json::json;
 use simdrill_scenario::{Registry, STARTER, drill};
 
-use crate::{Error, Exit, Output, output};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::{self, Output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct FileArgs {

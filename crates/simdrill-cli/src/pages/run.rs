@@ -7,8 +7,8 @@ use serde_json::Value;
 use simdrill::{Failure, FailureKind, Finding, Page};
 use simdrill_scenario::Scenario;
 
-use super::HistoryView;
-use crate::Error;
+use super::history::{HistoryView, histories};
+use crate::error::Error;
 use crate::guard::Kind;
 use crate::output::{note, write_file};
 use crate::results::RunResult;
@@ -106,5 +106,5 @@ fn failure(failure: &Failure, summary: &Value) -> Page {
         Some(time) => Page::of_failure_at(failure, time),
         None => Page::of_failure(failure),
     };
-    super::histories(page, &[view])
+    histories(page, &[view])
 }

@@ -154,6 +154,11 @@ impl Record {
         if bytes.len() as u64 > BYTES_MAX {
             return Err(malformed("it is larger than 64 MiB".to_owned()));
         }
+        if bytes.iter().take(4).any(|&byte| byte == 0) {
+            return Err(malformed(
+                "it is not UTF-8 text; save it as UTF-8".to_owned(),
+            ));
+        }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let mut record = parse(bytes, journal).map_err(malformed)?;
         record.settle_review();

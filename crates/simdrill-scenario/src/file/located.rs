@@ -109,6 +109,13 @@ impl<T: JsonSchema> JsonSchema for Located<T> {
     }
 }
 
+/// The schema of [`Parts`]: lets the table `schema` have the keys of the table `other` as well.
+pub(crate) fn add_keys(schema: &mut serde_json::Value, other: &serde_json::Value) {
+    for (key, property) in other["properties"].as_object().into_iter().flatten() {
+        schema["properties"][key] = property.clone();
+    }
+}
+
 struct Pair<A, B>(PhantomData<(A, B)>);
 
 impl<'de, A: Deserialize<'de>, B: Deserialize<'de>> Visitor<'de> for Pair<A, B> {

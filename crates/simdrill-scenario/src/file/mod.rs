@@ -32,5 +32,5 @@ pub mod values;
 
 pub use error::{FileError, Problem};
 pub use located::Located;
-pub(crate) use located::Parts;
+pub(crate) use located::{Parts, add_keys};
 pub use source::Source;

@@ -48,7 +48,7 @@ impl Source {
     pub fn new(name: impl Into<String>, text: impl AsRef<str>) -> Result<Self, FileError> {
         let (name, text) = (name.into(), text.as_ref());
         check_length(text.len()).map_err(|problem| FileError::new(&name, "", problem))?;
-        let text = retyped(&text.replace("\r\n", "\n"));
+        let text = retyped(&text.replace("\r\n", "\n").replace('\r', "\n"));
         Ok(Self { name, text })
     }
 

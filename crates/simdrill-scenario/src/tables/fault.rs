@@ -16,8 +16,7 @@ use super::network::Pair;
 use super::signed::{Drift, Shift};
 use crate::cast::Cast;
 use crate::file::values::{Share, Time, TimeRange};
-use crate::file::{Located, Parts, Problem};
-use crate::schema::add_keys;
+use crate::file::{Located, Parts, Problem, add_keys};
 
 const IDLE_HELP: &str = "raise it above zero, or leave it out";
 

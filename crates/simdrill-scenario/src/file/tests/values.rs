@@ -204,7 +204,7 @@ fn a_range_reads_the_same_however_it_is_typed() {
 
 #[test]
 fn a_pasted_or_joined_file_reads_as_a_clean_one() {
-    let pasted = "\u{feff}a\u{a0}= “x # y” # it’s\n\u{feff}b = [‘p’,\u{202f}„q“]\n";
+    let pasted = "\u{feff}a\u{a0}= “x # y” # it’s\r\u{feff}b = [‘p’,\u{202f}„q“]\n";
     let clean = "a = \"x # y\" # it’s\nb = ['p', \"q\"]\n";
     assert_eq!(Source::new("a.toml", pasted).unwrap().text(), clean);
     let error = read::<String>("\"x”").unwrap_err();
