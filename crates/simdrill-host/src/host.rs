@@ -214,6 +214,7 @@ impl Host {
 
     /// Reads from a stream, whose end is a count of zero, or one datagram, cut to the buffer's
     /// length. It gives the sender too. What arrived before an error can still be read.
+    #[inline]
     pub fn recv(&mut self, socket: Socket, buffer: &mut [u8]) -> Result<(usize, SocketAddr)> {
         self.read(socket, buffer, true)
     }
@@ -224,6 +225,7 @@ impl Host {
     }
 
     /// `FIONREAD`: the bytes that wait in a stream, or the length of the next datagram.
+    #[inline]
     pub fn unread(&self, socket: Socket) -> usize {
         match &self.sockets[socket.0].role {
             Role::Stream(number) => self.connections.get(*number).unread(),
@@ -314,6 +316,7 @@ impl Host {
 
     /// The next packet that is due at `now`, with its destination. Timers fire here, so it may cause
     /// events. A packet for a [local](Self::is_local) address goes back in as if from that address.
+    #[inline]
     pub fn poll_transmit(&mut self, now: Duration) -> Option<(IpAddr, Packet)> {
         if self.outbox.is_empty() {
             (self.connections).transmit(now, &mut self.outbox, &mut self.events);
@@ -327,6 +330,7 @@ impl Host {
     }
 
     /// The oldest event. Any call may cause some, and they pile up until they are taken.
+    #[inline]
     pub fn poll_event(&mut self) -> Option<Event> {
         self.events.pop_front()
     }

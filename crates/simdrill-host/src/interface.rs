@@ -2,7 +2,7 @@
 //!
 //! Packets for the node itself never reach the network, so they take no time and meet no fault.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
 use std::pin::pin;
 use std::rc::Rc;
@@ -19,6 +19,8 @@ use crate::packet::{Datagram, Packet, Payload, Segment};
 pub struct Interface {
     node: Node,
     names: Rc<Names>,
+    /// By where the simulator keeps each name, since comparing names costs 2% of a busy run.
+    senders: BTreeMap<*const u8, (Rc<str>, IpAddr)>,
     segments: Inbox<Segment>,
     datagrams: Inbox<Datagram>,
     looped: VecDeque<(IpAddr, Packet)>,
@@ -30,11 +32,12 @@ impl Interface {
         let interface = Self {
             node: node.clone(),
             names: names.clone(),
+            senders: BTreeMap::new(),
             segments: node.inbox(),
             datagrams: node.inbox(),
             looped: VecDeque::new(),
         };
-        let host = Host::new(interface.address_of(node.name()), node.incarnation());
+        let host = Host::new(address_of(names, node.name()), node.incarnation());
         (interface, host)
     }
 
@@ -45,11 +48,13 @@ impl Interface {
         }
         while let Poll::Ready((sender, segment)) = poll_inbox(&mut self.segments, context) {
             let packet = Packet(Payload::Tcp(segment));
-            self.hand_over(host, now, self.address_of(&sender), packet);
+            let sender = self.sender(sender);
+            self.hand_over(host, now, sender, packet);
         }
         while let Poll::Ready((sender, datagram)) = poll_inbox(&mut self.datagrams, context) {
             let packet = Packet(Payload::Udp(datagram));
-            self.hand_over(host, now, self.address_of(&sender), packet);
+            let sender = self.sender(sender);
+            self.hand_over(host, now, sender, packet);
         }
     }
 
@@ -92,9 +97,9 @@ impl Interface {
         }
     }
 
-    fn address_of(&self, name: &str) -> IpAddr {
-        let address = self.names.address(name);
-        address.expect("only nodes with a host use the methods Tcp and Udp")
+    fn sender(&mut self, name: Rc<str>) -> IpAddr {
+        let look_up = || (name.clone(), address_of(&self.names, &name));
+        self.senders.entry(name.as_ptr()).or_insert_with(look_up).1
     }
 }
 
@@ -110,4 +115,9 @@ impl Request for Datagram {
 
 fn poll_inbox<M: Request>(inbox: &mut Inbox<M>, context: &mut Context<'_>) -> Poll<(Rc<str>, M)> {
     pin!(inbox.recv()).poll(context)
+}
+
+fn address_of(names: &Names, name: &str) -> IpAddr {
+    let address = names.address(name);
+    address.expect("only nodes with a host use the methods Tcp and Udp")
 }

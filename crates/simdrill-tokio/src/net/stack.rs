@@ -49,12 +49,18 @@ impl Stack {
         Entered(CURRENT.replace(Some(self.clone())))
     }
 
-    /// The driver's access. It leaves `driver` to be woken when a handle is next used.
-    pub(crate) fn drive<T>(&self, driver: Option<&Waker>, body: impl FnOnce(&mut Host) -> T) -> T {
+    pub(crate) fn begin_turn(&self, receive: impl FnOnce(&mut Host)) {
         let mut shared = self.lock();
-        shared.is_between_turns = driver.is_some();
-        driver.inspect(|driver| shared.driver.clone_from(driver));
-        shared.with(body)
+        shared.is_between_turns = false;
+        shared.with(receive);
+    }
+
+    /// Leaves `driver` to be woken when a handle is next used.
+    pub(crate) fn end_turn<T>(&self, driver: &Waker, transmit: impl FnOnce(&mut Host) -> T) -> T {
+        let mut shared = self.lock();
+        shared.is_between_turns = true;
+        shared.driver.clone_from(driver);
+        shared.with(transmit)
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {

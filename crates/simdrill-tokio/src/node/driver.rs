@@ -88,7 +88,7 @@ impl NodeDriver for Driver {
     fn run_until_idle(&mut self, context: &mut Context<'_>) -> Option<Duration> {
         let now = self.node.now();
         if std::mem::replace(&mut self.has_started, true) {
-            (self.stack).drive(None, |host| self.interface.receive(host, now, context));
+            (self.stack).begin_turn(|host| self.interface.receive(host, now, context));
         } else {
             // The main function gets to bind its ports before the first packet is looked at.
             context.waker().wake_by_ref();
@@ -97,7 +97,7 @@ impl NodeDriver for Driver {
             self.loan.was_used.set(false);
             self.deadline = self.enter(now, |runtime| runtime.as_mut()?.run_until_idle(now))?;
         }
-        let retransmission = self.stack.drive(Some(context.waker()), |host| {
+        let retransmission = self.stack.end_turn(context.waker(), |host| {
             if let Some(unknown) = self.interface.transmit(host, now, context) {
                 fail_unknown(&unknown.to_string());
             }

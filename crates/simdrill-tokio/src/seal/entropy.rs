@@ -13,7 +13,7 @@ use super::caches::{Caches, Contents};
 struct Accounts {
     root: Rng,
     caches: Caches,
-    by_actor: RefCell<BTreeMap<Actor, &'static Account>>,
+    by_key: RefCell<BTreeMap<u64, &'static Account>>,
 }
 
 struct Account {
@@ -32,7 +32,7 @@ pub(super) fn begin(root: Rng, caches: Caches) {
     let accounts = Box::leak(Box::new(Accounts {
         root,
         caches,
-        by_actor: RefCell::default(),
+        by_key: RefCell::default(),
     }));
     CURRENT.set(Some(accounts.of(Actor::Test)));
     ACCOUNTS.set(Some(accounts));
@@ -59,24 +59,20 @@ pub(super) fn bytes() -> Option<impl Iterator<Item = u8>> {
 
 impl Accounts {
     fn of(&self, actor: Actor) -> &'static Account {
-        let actor = match actor {
-            Actor::Task(name, boot) => Actor::Node(name, boot),
-            other => other,
+        let key = match actor {
+            Actor::Test => 0,
+            Actor::Remains => 1,
+            Actor::Check => 2,
+            Actor::Filter => 3,
+            Actor::Log => 4,
+            // The name is a hash, so the sum is as unlikely to collide as it is.
+            Actor::Node(name, boot) | Actor::Task(name, boot) => name.wrapping_add(boot.into()),
         };
         let open = || {
-            let stream = match actor {
-                Actor::Test => self.root.clone(),
-                Actor::Node(name, boot) | Actor::Task(name, boot) => {
-                    self.root.fork(&format!("{name} {boot}"))
-                }
-                Actor::Remains => self.root.fork("remains"),
-                Actor::Check => self.root.fork("check"),
-                Actor::Filter => self.root.fork("filter"),
-                Actor::Log => self.root.fork("log"),
-            };
+            let stream = self.root.fork(&key.to_string());
             let cached = RefCell::new(self.caches.unused());
             &*Box::leak(Box::new(Account { stream, cached }))
         };
-        self.by_actor.borrow_mut().entry(actor).or_insert_with(open)
+        self.by_key.borrow_mut().entry(key).or_insert_with(open)
     }
 }

@@ -49,23 +49,22 @@ interpose! {
     extern "C";
 
     fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
-        let reading = clocks::read();
         let is_wall = matches!(clock, libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI);
-        let since = if is_wall { reading.wall } else { reading.monotonic };
+        let since = if is_wall { clocks::wall() } else { clocks::monotonic() };
         let value = timespec { tv_sec: since.as_secs() as _, tv_nsec: since.subsec_nanos().into() };
         // SAFETY: the caller passes a place for the result.
         unsafe { store(time, value) };
         Some(0)
     }
     fn gettimeofday(time: *mut timeval, _zone: *mut c_void) -> c_int {
-        let wall = clocks::read().wall;
+        let wall = clocks::wall();
         let value = timeval { tv_sec: wall.as_secs() as _, tv_usec: wall.subsec_micros().into() };
         // SAFETY: the caller passes null or a place for the result.
         unsafe { store(time, value) };
         Some(0)
     }
     fn time(copy: *mut time_t) -> time_t {
-        let seconds = clocks::read().wall.as_secs() as time_t;
+        let seconds = clocks::wall().as_secs() as time_t;
         // SAFETY: the caller passes null or a place for the result.
         unsafe { store(copy, seconds) };
         Some(seconds)
@@ -197,6 +196,7 @@ pub(super) fn seal_this_thread(sim: &Sim, caches: &[Place]) {
     let caches = unsafe { Caches::of_this_thread(caches) };
     entropy::begin(sim.rng("simdrill-tokio entropy"), caches);
     guard::seal(sim.control());
+    clocks::refresh();
 }
 
 /// Whether code that looks these functions up by name, as the getrandom crate does, finds ours.
