@@ -19,7 +19,7 @@ use crate::packet::{Datagram, Packet, Payload, Segment};
 pub struct Interface {
     node: Node,
     names: Rc<Names>,
-    /// By where the simulator keeps each name, since comparing names costs 2% of a busy run.
+    /// By where the simulator keeps each name, which is quicker than comparing names.
     senders: BTreeMap<*const u8, (Rc<str>, IpAddr)>,
     segments: Inbox<Segment>,
     datagrams: Inbox<Datagram>,
