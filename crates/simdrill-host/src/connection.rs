@@ -204,8 +204,23 @@ impl Connection {
     }
 
     pub(crate) fn abort(&mut self) {
-        self.owes_reset |= matches!(self.phase, Phase::Open | Phase::Accepting);
         self.is_released = true;
+        self.reset();
+    }
+
+    /// Ends it with what can be sent at once. An end that would wait for the peer's window is a reset.
+    pub(crate) fn hang_up(&mut self) {
+        let is_accepted = self.owner.is_some() || self.is_released;
+        let fits = self.sender.written <= self.sender.limit + u64::from(self.sender.is_closed);
+        if self.is_open() && is_accepted && fits && self.unread() == 0 {
+            self.sender.close();
+        } else {
+            self.reset();
+        }
+    }
+
+    fn reset(&mut self) {
+        self.owes_reset |= matches!(self.phase, Phase::Open | Phase::Accepting);
         self.fail(Error::ConnectionReset);
     }
 

@@ -179,8 +179,15 @@ impl Host {
         self.close(socket);
     }
 
-    /// Closes every socket, as the end of a process does.
+    /// Ends every connection as a killed process does, within the next transmits. The sockets stay
+    /// open, for a front end whose handles outlive the process.
+    pub fn hang_up(&mut self) {
+        self.connections.hang_up();
+    }
+
+    /// Hangs up, and closes every socket.
     pub fn close_all(&mut self) {
+        self.hang_up();
         let open: Vec<_> = self.sockets.iter().map(|(key, _)| Socket(key)).collect();
         open.into_iter().for_each(|socket| self.close(socket));
     }

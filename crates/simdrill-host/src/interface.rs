@@ -9,8 +9,9 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use simdrill::{Inbox, Node, Request};
+use simdrill::{Inbox, Node, Request, driver};
 
+use crate::error::Discard;
 use crate::host::Host;
 use crate::names::Names;
 use crate::packet::{Datagram, Packet, Payload, Segment};
@@ -52,9 +53,13 @@ impl Interface {
             self.hand_over(host, now, sender, packet);
         }
         while let Poll::Ready((sender, datagram)) = poll_inbox(&mut self.datagrams, context) {
-            let packet = Packet(Payload::Udp(datagram));
-            let sender = self.sender(sender);
-            self.hand_over(host, now, sender, packet);
+            let (packet, sender) = (Packet(Payload::Udp(datagram)), self.sender(sender));
+            let ports = packet.ports();
+            match host.receive(now, sender, packet) {
+                Ok(()) => {}
+                Err(Discard::PortClosed) => driver::note_closed_port(&self.datagrams),
+                Err(why) => self.log_loss(sender, ports, why),
+            }
         }
     }
 
@@ -91,10 +96,14 @@ impl Interface {
     }
 
     fn hand_over(&self, host: &mut Host, now: Duration, sender: IpAddr, packet: Packet) {
-        let (from, to) = packet.ports();
+        let ports = packet.ports();
         if let Err(why) = host.receive(now, sender, packet) {
-            (self.node).log(format_args!("udp {from}>{to} from {sender} is lost, {why}"));
+            self.log_loss(sender, ports, why);
         }
+    }
+
+    fn log_loss(&self, sender: IpAddr, (from, to): (u16, u16), why: Discard) {
+        (self.node).log(format_args!("udp {from}>{to} from {sender} is lost, {why}"));
     }
 
     fn sender(&mut self, name: Rc<str>) -> IpAddr {

@@ -48,6 +48,11 @@ impl Connections {
         self.by_number.get(&number).expect(KEPT)
     }
 
+    pub(crate) fn hang_up(&mut self) {
+        self.touched.extend(self.by_number.keys());
+        self.by_number.values_mut().for_each(Connection::hang_up);
+    }
+
     pub(crate) fn written(&self) -> Written {
         let all = self.by_number.iter();
         Written(

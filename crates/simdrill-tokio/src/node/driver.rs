@@ -2,9 +2,10 @@
 //!
 //! Sending last lets an answer carry the acknowledgement of its question.
 
+use std::cell::RefCell;
 use std::future::pending;
 use std::rc::Rc;
-use std::task::Context;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use simdrill::driver::{self, NodeDriver};
@@ -32,7 +33,8 @@ pub(super) async fn boot(
     let runtime = Runtime::new(node, control);
     let main = runtime.spawn(main);
     let (interface, host) = Interface::new(node, &Names::of(control));
-    let stack = Stack::new(host);
+    let (interface, stack) = (Rc::new(RefCell::new(interface)), Stack::new(host));
+    hang_up_on_kill(node, &interface, stack.clone());
     let driver = Driver {
         node: node.clone(),
         control: control.clone(),
@@ -53,10 +55,21 @@ pub(super) async fn boot(
     }
 }
 
+fn hang_up_on_kill(node: &Node, interface: &Rc<RefCell<Interface>>, stack: Stack) {
+    let (clock, interface) = (node.clone(), interface.clone());
+    driver::on_kill(node, move || {
+        stack.end_turn(Waker::noop(), |host| {
+            host.hang_up();
+            let context = Context::from_waker(Waker::noop());
+            interface.borrow_mut().transmit(host, clock.now(), &context);
+        });
+    });
+}
+
 struct Driver {
     node: Node,
     control: Control,
-    interface: Interface,
+    interface: Rc<RefCell<Interface>>,
     stack: Stack,
     loan: Rc<Loan>,
     /// None only while it is dropped.
@@ -88,7 +101,7 @@ impl NodeDriver for Driver {
     fn run_until_idle(&mut self, context: &mut Context<'_>) -> Option<Duration> {
         let now = self.node.now();
         if std::mem::replace(&mut self.has_started, true) {
-            (self.stack).begin_turn(|host| self.interface.receive(host, now, context));
+            (self.stack).begin_turn(|host| self.interface.borrow_mut().receive(host, now, context));
         } else {
             // The main function gets to bind its ports before the first packet is looked at.
             context.waker().wake_by_ref();
@@ -98,7 +111,7 @@ impl NodeDriver for Driver {
             self.deadline = self.enter(now, |runtime| runtime.as_mut()?.run_until_idle(now))?;
         }
         let retransmission = self.stack.end_turn(context.waker(), |host| {
-            if let Some(unknown) = self.interface.transmit(host, now, context) {
+            if let Some(unknown) = self.interface.borrow_mut().transmit(host, now, context) {
                 fail_unknown(&unknown.to_string());
             }
             if self.client.take_if(|main| main.is_finished()).is_some() {
@@ -106,7 +119,8 @@ impl NodeDriver for Driver {
             }
             self.has_loose_ends = self.parting.as_ref().is_some_and(|(written, end)| {
                 let is_resting = self.runtime.as_ref().is_some_and(Runtime::is_resting);
-                now < *end && (is_resting || self.interface.has_looped() || host.owes(written))
+                now < *end
+                    && (is_resting || self.interface.borrow().has_looped() || host.owes(written))
             });
             host.poll_timeout()
         });

@@ -1,5 +1,6 @@
 //! Tests of tokio nodes, through the public API.
 
+mod endings;
 #[cfg(sealed)]
 mod entropy;
 mod fixture;

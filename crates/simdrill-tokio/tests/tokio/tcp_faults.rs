@@ -86,6 +86,39 @@ fn a_crashed_peer_is_silent_and_resets_the_stream_once_it_is_back() {
     });
 }
 
+#[test]
+fn a_killed_peer_closes_its_streams_or_resets_those_that_it_cannot_close() {
+    const RESET: Result<usize, ErrorKind> = Err(ErrorKind::ConnectionReset);
+    // Whether it accepts, how much it writes, and how much it leaves unread.
+    for (accepts, written, unread, expected) in [
+        (true, 5, 0, Ok(5)),
+        (true, 5, 1, RESET),
+        (true, 100_000, 0, RESET),
+        (false, 0, 0, RESET),
+    ] {
+        sweep(0..1, |sim| {
+            sim.tokio_node("server", async move |_| {
+                let listener = TcpListener::bind("0.0.0.0:7").await.unwrap();
+                if !accepts {
+                    std::future::pending::<()>().await;
+                }
+                let mut stream = listener.accept().await.unwrap().0;
+                stream.write_all(&vec![0; written]).await.unwrap();
+                std::future::pending().await
+            });
+            sim.inject(Fault::kill("server").at(secs(1)));
+            alone(sim, async move |node| {
+                let mut stream = connect("server:7").await.unwrap();
+                stream.write_all(&vec![0; unread]).await.unwrap();
+                sleep(secs(2)).await;
+                let rest = stream.read_to_end(&mut Vec::new()).await;
+                assert_eq!(rest.map_err(|error| error.kind()), expected);
+                assert_eq!(node.now().as_secs(), 2);
+            })
+        });
+    }
+}
+
 /// Servers often key their connections by the peer's address.
 #[test]
 fn a_restarted_peer_does_not_reuse_the_address_of_a_stream_that_is_still_open() {

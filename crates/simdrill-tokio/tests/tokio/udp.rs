@@ -107,6 +107,8 @@ fn the_timeline_says_that_a_datagram_to_a_closed_port_is_lost() {
             .filter(|line| line.contains("lost"))
             .collect();
         assert_eq!(lost.len(), 2, "{timeline}");
+        // Only the other datagram and its echo do.
+        assert_eq!(timeline.matches("arrives").count(), 2, "{timeline}");
         for port in [">8 ", ">9 "] {
             let is_told = |line: &&str| line.contains(port) && line.ends_with("port closed");
             assert!(lost.iter().any(is_told), "{timeline}");

@@ -27,8 +27,10 @@ pub enum Actor {
 #[must_use]
 pub(crate) struct Acting(Option<Actor>);
 
+type Switch = fn(Actor) -> Actor;
+
 thread_local! {
-    static FOLLOWER: Cell<Option<fn(Actor) -> Actor>> = const { Cell::new(None) };
+    static FOLLOWER: Cell<Option<Switch>> = const { Cell::new(None) };
 }
 
 /// Calls `switch` whenever this thread may pass to another actor. It returns the previous one, which
