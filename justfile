@@ -13,7 +13,7 @@ ci:
 # Hold the public API to its snapshot. `just api --add` records new items.
 [positional-arguments]
 api *arguments:
-    cargo run --locked --quiet -p simdrill-tests --features api --bin public-api -- "$@"
+    .ci/api "$@"
 
 # Run a scenario, such as `just run sim-scenarios/partition.toml`.
 [positional-arguments]
@@ -35,7 +35,7 @@ hunt *arguments:
 # The same for the bugs in published crates.
 [positional-arguments]
 subjects *arguments:
-    cargo run --locked --manifest-path crates/simdrill-subjects/Cargo.toml --example hunt -- "$@"
+    cargo run --release --locked --manifest-path crates/simdrill-subjects/Cargo.toml --example hunt -- "$@"
 
 # Start two small services on loopback, drill them live, and write the report.
 demo:
@@ -43,8 +43,17 @@ demo:
     built="${CARGO_TARGET_DIR:-target}/debug"; "$built/examples/demo" "$built/simdrill"
 
 # The slow checks on drills; a part is statistics, seeds, fuzz or limits.
-drills *parts:
-    .ci/drills {{parts}}
+drills *parts="statistics seeds fuzz limits":
+    SEEDS=1000 .ci/drills {{parts}}
+
+# The checker against brute force, on 100,000 histories for each model.
+brute-force:
+    PROPTEST_CASES=100000 cargo test --release --locked -p simdrill-check --test check brute_force
+
+# Shrink every failing seed of the kv workload's planted bugs.
+kv-figures seeds="2000":
+    cargo build --release --locked -p simdrill-cli
+    python3 -B tests/tools/kv_figures.py "${CARGO_TARGET_DIR:-target}/release/simdrill" {{seeds}}
 
 # Make the pictures in docs/images.
 screenshots:

@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     # `.ci/run` installs Debian's packages.
     container: rust:1.95-bookworm
-    timeout-minutes: 90
+    timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run

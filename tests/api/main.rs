@@ -26,27 +26,24 @@ fn main() -> Result<ExitCode> {
     let metadata: Value =
         serde_json::from_slice(&cargo(&["metadata", "--no-deps", "--format-version=1"])?)?;
     let target = metadata["target_directory"].as_str().ok_or("no target")?;
-    // A directory of its own, since RUSTC_BOOTSTRAP would make cargo rebuild the usual one.
-    let target = format!("{target}/api");
     let packages = metadata["packages"].as_array().ok_or("no packages")?;
     let published = packages.iter().filter(|crate_| crate_["publish"].is_null());
     let names: Vec<&str> = published.flat_map(|p| p["name"].as_str()).collect();
 
-    let mut arguments = vec![
+    // With the examples, the dependencies have the features with which clippy has checked them.
+    cargo(&[
         "doc",
         "-q",
         "--locked",
         "--lib",
+        "--examples",
         "--no-deps",
         "--all-features",
-    ];
-    arguments.extend(["--target-dir", &target]);
-    arguments.extend(names.iter().flat_map(|name| ["-p", name]));
-    cargo(&arguments)?;
+    ])?;
 
     let mut is_sound = true;
     for name in names {
-        let items = public_items(&target, &name.replace('-', "_"))?;
+        let items = public_items(target, &name.replace('-', "_"))?;
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("api/{name}.txt"));
         let snapshot = fs::read_to_string(&path).map_err(|e| format!("{name}.txt: {e}"))?;
         let old: BTreeSet<&str> = snapshot.lines().collect();
@@ -93,10 +90,15 @@ fn public_items(target: &str, own_crate: &str) -> Result<Vec<String>> {
 fn cargo(arguments: &[&str]) -> Result<Vec<u8>> {
     let output = Command::new(env!("CARGO"))
         .args(arguments)
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        // Rustdoc's JSON is not stable yet.
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTDOCFLAGS", "-Z unstable-options --output-format json")
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .env(
+            "RUSTDOC",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/api/rustdoc"),
+        )
+        .env(
+            "RUSTDOCFLAGS",
+            "-D warnings -Z unstable-options --output-format json",
+        )
         .stderr(Stdio::inherit())
         .output()?;
     if !output.status.success() {

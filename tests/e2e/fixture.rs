@@ -44,7 +44,10 @@ impl Sandbox {
 
     /// The command, not yet started, for tests that need its pipes, signals or environment.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_simdrill-under-test"));
+        // `.ci/optimised` holds another build of the command to the same tests.
+        let program = std::env::var_os("SIMDRILL_UNDER_TEST");
+        let mut command =
+            Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_simdrill-under-test").into()));
         command.args(arguments).current_dir(self.0.path());
         command
             .env_remove("SIMDRILL_SEED")

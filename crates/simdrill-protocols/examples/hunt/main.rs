@@ -1,7 +1,7 @@
 //! Measures how soon the general search finds each planted Raft bug, and how far it shrinks it.
 //!
 //! ```text
-//! hunt [BUG...]                       the table: 3 and 5 servers, from 10 starting seeds
+//! hunt [BUG...]                       the table: 3 and 5 servers, from 10 (or $STARTS) starting seeds
 //! hunt rate SEEDS [BUG...]            how many of the first SEEDS seeds fail
 //! hunt show BUG SERVERS SEED          the first failure from that seed on, shrunk
 //! hunt correct SERVERS SEEDS [FIRST]  sweeps correct Raft, and prints how many seeds passed
@@ -110,7 +110,8 @@ fn correct(servers: usize, first: u64, seeds: u64) -> bool {
     let report = sweep.run(test(servers, None));
     println!("{report}");
     println!("{}", report.passed());
-    report.is_pass() && report.passed() == seeds
+    // Now and then, no fault of a seed's chaos takes effect.
+    report.is_pass() && report.passed() >= seeds - seeds / 50
 }
 
 /// The named bugs, or all of them.

@@ -3,7 +3,7 @@
 use cpu_time::ProcessTime;
 use simdrill::{Failure, Report, Sim, Sweep};
 
-const STARTS: u64 = 10;
+const STARTS_DEFAULT: u64 = 10;
 /// Starting seeds are this far apart, so no two hunts share a seed.
 const STRIDE: u64 = 1_000_000;
 
@@ -26,29 +26,35 @@ pub(crate) fn print_row(
     broken: impl Test,
     fixed: impl Test,
 ) -> bool {
+    let starts = std::env::var("STARTS").map_or(STARTS_DEFAULT, |count| {
+        count
+            .parse()
+            .ok()
+            .filter(|&count| count > 0)
+            .expect("STARTS is a count above zero")
+    });
     let hunt = |start| Hunt::run(start * STRIDE, seeds_max, &broken, &fixed);
-    let hunts: Vec<Hunt> = (0..STARTS).filter_map(hunt).collect();
+    let hunts: Vec<Hunt> = (0..starts).filter_map(hunt).collect();
     // A hunt that found nothing ranks last, so misses cannot flatter a median.
     let column = |value: fn(&Hunt) -> f64| {
         let mut values: Vec<f64> = hunts.iter().map(value).collect();
-        values.resize(STARTS as usize, f64::INFINITY);
+        values.resize(starts as usize, f64::INFINITY);
         values.sort_by(f64::total_cmp);
-        let middle = values.len() / 2;
-        let median = values[middle - 1].midpoint(values[middle]);
+        let median = values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]);
         (median, values[values.len() - 1])
     };
     let (seeds, seeds_most) = column(|hunt| hunt.seeds as f64);
     let (after, after_most) = column(|hunt| hunt.faults_after as f64);
     let passed = hunts.iter().filter(|hunt| hunt.passes_once_fixed).count();
     println!(
-        "| `{bug}` | {servers} | {}/{STARTS} | {seeds} | {seeds_most} | {:.2} | {} | {after} | {after_most} | {:.2} | {passed}/{} |",
+        "| `{bug}` | {servers} | {}/{starts} | {seeds} | {seeds_most} | {:.2} | {} | {after} | {after_most} | {:.2} | {passed}/{} |",
         hunts.len(),
         column(|hunt| hunt.seconds_to_find).0,
         column(|hunt| hunt.faults_before as f64).0,
         column(|hunt| hunt.seconds_to_shrink).0,
         hunts.len(),
     );
-    passed as u64 == STARTS
+    passed as u64 == starts
 }
 
 /// One search from one starting seed. Seconds are CPU time.
