@@ -1,7 +1,7 @@
 //! Reference systems, written on simdrill's public API alone.
 
 mod amount;
-pub mod echo;
+pub mod internal;
 pub mod kv;
 pub mod raft;
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 use simdrill::{Node, Request};
 use simdrill_check::{KvInput, Recorder, Reply};
 
+use super::config::{Config, PACE, SERVER};
 use super::messages::{Append, Get, Put, WriteId};
-use super::{Config, PACE, SERVER};
 
 /// More clients than this on one key make the history too costly to check.
 const CLIENTS_ON_KEY_MAX: u32 = 5;

@@ -16,6 +16,7 @@
 //! ```
 
 mod client;
+mod config;
 mod log;
 mod messages;
 mod server;
@@ -23,42 +24,11 @@ mod store;
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-use std::time::Duration;
 
 use simdrill::Sim;
 use simdrill_check::{History, Kv, KvInput, Recorder, Reply, Verdict, Violation, check};
 
-use crate::Amount;
-
-/// The name of the server.
-pub const SERVER: &str = "server";
-
-/// A client starts one operation in each such stretch of time, or sooner if it has fallen behind.
-pub const PACE: Duration = Duration::from_millis(50);
-
-/// The size of the cluster and of its work.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Config {
-    /// How many clients there are.
-    pub clients: u32,
-    /// How many operations each issues, before it reads every key one last time.
-    pub operations: Amount,
-    /// How long a first attempt waits. Each retry waits twice as long, up to 16 times this.
-    pub timeout: Duration,
-    /// A mistake to plant in the server.
-    pub bug: Option<Bug>,
-}
-
-/// A mistake that real stores have made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Bug {
-    /// The server applies a write again when it arrives again.
-    NoDedup,
-    /// The server recovers its data after a crash, but not which writes it has applied.
-    DedupNotDurable,
-}
+pub use self::config::{Bug, Config, PACE, SERVER};
 
 /// The running server and its clients.
 #[derive(Debug)]
@@ -66,25 +36,6 @@ pub struct Cluster {
     recorder: Recorder<KvInput, Reply<String>>,
     retries: Rc<Cell<u64>>,
     violation: Rc<OnceCell<Violation>>,
-}
-
-impl Default for Config {
-    /// Three clients with 50 operations each, a timeout of 100 ms and no bug.
-    fn default() -> Self {
-        Self {
-            clients: 3,
-            operations: Amount::Count(50),
-            timeout: Duration::from_millis(100),
-            bug: None,
-        }
-    }
-}
-
-impl Config {
-    /// The clients' names: `client-1` and so on.
-    pub fn client_names(&self) -> impl Iterator<Item = String> {
-        (1..=self.clients).map(|number| format!("client-{number}"))
-    }
 }
 
 impl Cluster {

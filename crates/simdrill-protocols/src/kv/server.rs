@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures_channel::oneshot;
 use simdrill::Node;
 
-use super::Bug;
+use super::config::Bug;
 use super::log::Log;
 use super::messages::{Append, Done, Get, Put, WriteId};
 use super::store::{Change, Store};

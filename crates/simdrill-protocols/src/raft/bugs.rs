@@ -9,7 +9,8 @@ use std::time::Duration;
 use simdrill::Node;
 use simdrill_check::{KvInput, Reply};
 
-use super::protocol::{Change, Index, Message, Position, Raft};
+use super::ids::Index;
+use super::protocol::{Change, Message, Position, Raft};
 use super::store::{Command, Store};
 
 /// A mistake that real implementations of Raft have made.

@@ -2,25 +2,27 @@
 
 use std::time::Duration;
 
-use simdrill::{NoReply, Node, ms};
-use simdrill_check::{KvInput, Reply};
+use simdrill::{Control, NoReply, Node, ms};
+use simdrill_check::{KvInput, Recorder, Reply};
 
-use super::cluster::Cluster;
 use super::store::{Answer, Command};
 
 const TIMEOUT: Duration = ms(300);
 /// The wait before trying the next server, when nobody knows of a leader.
 const BACKOFF: Duration = ms(50);
 
-/// One session with the store. Made by [`Cluster::client`].
+/// One session with the store. Made by [`Cluster::client`](super::Cluster::client).
 #[derive(Debug)]
 pub struct Client {
-    node: Node,
-    cluster: Cluster,
-    id: usize,
-    commands: u64,
+    pub(super) node: Node,
+    pub(super) servers: Vec<String>,
+    pub(super) recorder: Recorder<KvInput, Reply<String>>,
+    /// For true time, which no clock fault touches.
+    pub(super) control: Control,
+    pub(super) id: usize,
+    pub(super) commands: u64,
     /// The server to try first.
-    leader: usize,
+    pub(super) leader: usize,
 }
 
 impl Client {
@@ -28,9 +30,8 @@ impl Client {
     ///
     /// If the future is dropped, the history records that the outcome is unknown.
     pub async fn execute(&mut self, input: KvInput) -> Reply<String> {
-        let (node, cluster) = (&self.node, &self.cluster);
-        let servers = cluster.servers();
-        let call = (cluster.recorder()).invoke_at(node.name(), input.clone(), cluster.now());
+        let (node, servers) = (&self.node, &self.servers);
+        let call = (self.recorder).invoke_at(node.name(), input.clone(), self.control.now());
         self.commands += 1;
         let command = Command {
             client: self.id,
@@ -41,7 +42,7 @@ impl Client {
             let next = (self.leader + 1) % servers.len();
             self.leader = match node.call(&servers[self.leader], &command, TIMEOUT).await {
                 Ok(Answer::Ok(reply)) => {
-                    call.ok_at(reply.clone(), cluster.now());
+                    call.ok_at(reply.clone(), self.control.now());
                     return reply;
                 }
                 Ok(Answer::NotLeader(hint)) => {
@@ -59,15 +60,5 @@ impl Client {
     /// Text that no other command of any client holds.
     pub(super) fn unique_value(&self) -> String {
         format!("{}.{};", self.id, self.commands + 1)
-    }
-
-    pub(super) fn new(node: Node, cluster: Cluster, id: usize) -> Self {
-        Self {
-            leader: id % cluster.servers().len(),
-            node,
-            cluster,
-            id,
-            commands: 0,
-        }
     }
 }

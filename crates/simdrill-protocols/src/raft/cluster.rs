@@ -2,17 +2,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::time::Duration;
 
 use simdrill::{Control, Node, Sim, Verdict};
 use simdrill_check::{History, Kv, KvInput, Recorder, Reply, Violation};
 
-use super::bugs::Bug;
 use super::client::Client;
+use super::ids::ServerId;
 use super::invariants;
-use super::protocol::ServerId;
-use super::server::{self, Replica, SharedReplica};
+use super::server::{self, Replica, Slot};
+use super::settings::Settings;
 
 /// Servers named `raft-1`, `raft-2` and so on, and a view of them for tests. Cheap to clone.
 ///
@@ -35,16 +35,6 @@ use super::server::{self, Replica, SharedReplica};
 #[derive(Clone)]
 pub struct Cluster(Rc<Shared>);
 
-/// How a [`Cluster`] is built.
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct Settings {
-    servers: usize,
-    pub(super) batch_max: usize,
-    pub(super) snapshot_every: u64,
-    pub(super) bug: Option<Bug>,
-}
-
 /// A running server's state at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -64,47 +54,11 @@ pub struct Status {
 struct Shared {
     settings: Settings,
     servers: Vec<String>,
-    replicas: RefCell<Vec<Weak<RefCell<Replica>>>>,
+    replicas: Vec<Slot>,
     recorder: Recorder<KvInput, Reply<String>>,
     violation: RefCell<Option<Violation>>,
     clients: Cell<usize>,
     control: Control,
-}
-
-impl Settings {
-    /// Correct servers that send up to 64 entries a message and take a snapshot every 100.
-    #[track_caller]
-    pub fn new(servers: usize) -> Self {
-        assert!(servers > 0, "a cluster needs a server");
-        Self {
-            servers,
-            batch_max: 64,
-            snapshot_every: 100,
-            bug: None,
-        }
-    }
-
-    /// The most entries in one message.
-    #[track_caller]
-    pub fn batch_max(mut self, entries: usize) -> Self {
-        assert!(entries > 0, "a batch needs an entry");
-        self.batch_max = entries;
-        self
-    }
-
-    /// How many entries a server applies between snapshots.
-    #[track_caller]
-    pub fn snapshot_every(mut self, entries: u64) -> Self {
-        assert!(entries > 0, "a snapshot needs an entry");
-        self.snapshot_every = entries;
-        self
-    }
-
-    /// Plants a bug in every server.
-    pub fn bug(mut self, bug: Option<Bug>) -> Self {
-        self.bug = bug;
-        self
-    }
 }
 
 impl Cluster {
@@ -115,7 +69,7 @@ impl Cluster {
             servers: (0..settings.servers)
                 .map(|id| format!("{:?}", ServerId(id)))
                 .collect(),
-            replicas: RefCell::new((0..settings.servers).map(|_| Weak::new()).collect()),
+            replicas: vec![Slot::default(); settings.servers],
             recorder: Recorder::new(),
             violation: RefCell::default(),
             clients: Cell::new(0),
@@ -124,7 +78,10 @@ impl Cluster {
         for (id, name) in cluster.servers().iter().enumerate() {
             let cluster = cluster.clone();
             sim.node(name, async move |node| {
-                server::run(node, &cluster, ServerId(id)).await;
+                let Shared {
+                    servers, replicas, ..
+                } = &*cluster.0;
+                server::run(node, settings, servers, ServerId(id), &replicas[id]).await;
             });
         }
         invariants::add(sim);
@@ -135,7 +92,7 @@ impl Cluster {
 
     /// Opens a session from this node. Its operations join the history that is checked.
     pub fn client(&self, node: &Node) -> Client {
-        Client::new(node.clone(), self.clone(), self.open_session())
+        self.client_in(node, self.open_session())
     }
 
     /// The servers' names.
@@ -148,7 +105,7 @@ impl Cluster {
     pub fn status(&self, server: &str) -> Option<Status> {
         let id = self.servers().iter().position(|name| name == server);
         let id = id.expect("the name is that of a server");
-        let replica = self.0.replicas.borrow()[id].upgrade()?;
+        let replica = self.0.replicas[id].borrow().upgrade()?;
         let Replica { raft, applied, .. } = &*replica.borrow();
         self.0.control.is_up(server).then(|| Status {
             term: raft.ballot.term,
@@ -161,7 +118,7 @@ impl Cluster {
 
     /// What the clients have asked and been told so far.
     pub fn history(&self) -> History<KvInput, Reply<String>> {
-        self.recorder().history()
+        self.0.recorder.history()
     }
 
     /// Why the history is not linearizable, once the check has found so.
@@ -174,21 +131,21 @@ impl Cluster {
         self.0.clients.get()
     }
 
-    pub(super) fn settings(&self) -> Settings {
-        self.0.settings
-    }
-
-    pub(super) fn recorder(&self) -> &Recorder<KvInput, Reply<String>> {
-        &self.0.recorder
+    pub(super) fn client_in(&self, node: &Node, session: usize) -> Client {
+        Client {
+            node: node.clone(),
+            servers: self.servers().to_vec(),
+            recorder: self.0.recorder.clone(),
+            control: self.0.control.clone(),
+            id: session,
+            commands: 0,
+            leader: session % self.servers().len(),
+        }
     }
 
     /// True time, which no clock fault touches.
     pub(super) fn now(&self) -> Duration {
         self.0.control.now()
-    }
-
-    pub(super) fn register(&self, id: ServerId, replica: &SharedReplica) {
-        self.0.replicas.borrow_mut()[id.0] = Rc::downgrade(replica);
     }
 }
 

@@ -18,15 +18,18 @@
 mod bugs;
 mod client;
 mod cluster;
+mod ids;
 mod invariants;
 mod mailbox;
 mod protocol;
 mod server;
+mod settings;
 mod storage;
 mod store;
 mod workload;
 
 pub use bugs::Bug;
 pub use client::Client;
-pub use cluster::{Cluster, Settings, Status};
+pub use cluster::{Cluster, Status};
+pub use settings::Settings;
 pub use workload::{LABELS, Workload};

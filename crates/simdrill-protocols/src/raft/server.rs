@@ -6,16 +6,17 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use futures_channel::oneshot;
 use simdrill::Node;
 use simdrill_check::Reply;
 
 use super::bugs::Planted;
-use super::cluster::Cluster;
+use super::ids::{Index, ServerId, Term};
 use super::mailbox::{Input, Mailbox, send};
-use super::protocol::{Config, Entry, Index, Message, Position, Raft, ServerId, Snapshot, Term};
+use super::protocol::{Config, Entry, Message, Position, Raft, Snapshot};
+use super::settings::Settings;
 use super::storage;
 use super::store::{Answer, Command, Store};
 
@@ -35,11 +36,19 @@ pub(super) struct Replica {
 }
 
 pub(super) type SharedReplica = Rc<RefCell<Replica>>;
+/// Where a server shows its present life to tests.
+pub(super) type Slot = RefCell<Weak<RefCell<Replica>>>;
 
 /// The life of one server, from boot to crash.
-pub(super) async fn run(node: Node, cluster: &Cluster, id: ServerId) {
+pub(super) async fn run(
+    node: Node,
+    settings: Settings,
+    servers: &[String],
+    id: ServerId,
+    slot: &Slot,
+) {
     // After a failed write or sync nobody knows what the disk holds, so the server halts.
-    let Err(error) = serve(&node, cluster, id).await;
+    let Err(error) = serve(&node, settings, servers, id, slot).await;
     node.log(format_args!("halting: {error}"));
     node.clear_role();
     std::future::pending().await
@@ -47,10 +56,11 @@ pub(super) async fn run(node: Node, cluster: &Cluster, id: ServerId) {
 
 async fn serve(
     node: &Node,
-    cluster: &Cluster,
+    settings: Settings,
+    servers: &[String],
     id: ServerId,
+    slot: &Slot,
 ) -> io::Result<std::convert::Infallible> {
-    let (settings, servers) = (cluster.settings(), cluster.servers());
     let planted = Planted(settings.bug);
     let config = Config {
         id,
@@ -65,7 +75,7 @@ async fn serve(
     }
     let shared = Rc::new(RefCell::new(Replica::new(raft)));
     node.expose(shared.clone());
-    cluster.register(id, &shared);
+    slot.replace(Rc::downgrade(&shared));
 
     loop {
         let change = shared.borrow_mut().raft.take_change();

@@ -9,7 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use simdrill_check::{Kv, KvInput, Model, Reply};
 
-use super::protocol::ServerId;
+use super::ids::ServerId;
 
 /// What a client asks, and what a log entry holds.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

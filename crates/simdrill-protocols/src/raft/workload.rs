@@ -13,8 +13,9 @@ use simdrill_check::KvInput;
 
 use super::bugs::Bug;
 use super::client::Client;
-use super::cluster::{Cluster, Settings};
-use super::protocol::ServerId;
+use super::cluster::Cluster;
+use super::ids::ServerId;
+use super::settings::Settings;
 
 /// The `sometimes` labels that a sweep under the hostile profile should reach.
 pub const LABELS: &[&str] = &[
@@ -94,7 +95,7 @@ impl Workload {
             let (cluster, complaints) = (cluster.clone(), complaints.clone());
             let session = cluster.open_session();
             sim.client(&name, async move |node| {
-                let client = Client::new(node.clone(), cluster.clone(), session);
+                let client = cluster.client_in(&node, session);
                 if let Err(complaint) = self.drive(&node, &cluster, client, pause_max).await {
                     complaints.borrow_mut().insert(complaint);
                 }

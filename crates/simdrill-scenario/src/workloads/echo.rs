@@ -11,7 +11,7 @@ use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use serde_json::{Map, Value, json};
 use simdrill::{Failure, Report, Sim};
 use simdrill_protocols::Amount;
-use simdrill_protocols::echo::{Config, Link, Mesh};
+use simdrill_protocols::internal::echo::{Config, Link, Mesh};
 
 use crate::cast::Cast;
 use crate::file::values::Time;

@@ -12,7 +12,8 @@ use std::rc::Rc;
 
 use simdrill::Sim;
 
-use super::protocol::{Entry, Index, Position, Term};
+use super::ids::{Index, Term};
+use super::protocol::{Entry, Position};
 use super::server::{Replica, SharedReplica};
 use super::store::Command;
 

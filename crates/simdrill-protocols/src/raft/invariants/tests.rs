@@ -6,7 +6,8 @@ use std::rc::Rc;
 use simdrill::{Failure, Report, Sim, ms};
 use simdrill_check::KvInput;
 
-use crate::raft::protocol::{Config, Entry, Index, Position, Raft, Role, ServerId, Term};
+use crate::raft::ids::{Index, ServerId, Term};
+use crate::raft::protocol::{Config, Entry, Position, Raft, Role};
 use crate::raft::server::Replica;
 use crate::raft::store::Command;
 

@@ -5,7 +5,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Ballot, Message, Peer, Raft, RequestVote, Role, ServerId, Vote};
+use super::message::{Message, RequestVote, Vote};
+use super::state::{Ballot, Peer, Raft, Role};
+use crate::raft::ids::ServerId;
 
 impl Raft {
     pub(super) fn campaign(&mut self, now: Duration) {

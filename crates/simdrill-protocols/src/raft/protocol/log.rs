@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Term};
+use crate::raft::ids::{Index, Term};
 use crate::raft::store::{Command, Store};
 
 /// Names an entry. The order is the paper's "more up-to-date": by term, then by index.
@@ -157,9 +157,11 @@ impl fmt::Debug for Entry {
 
 /// Encodes a shared command as the command itself.
 mod shared {
-    use serde::{Deserializer, Serializer};
+    use std::rc::Rc;
 
-    use super::{Command, Deserialize, Rc, Serialize};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::raft::store::Command;
 
     pub(super) fn serialize<S: Serializer>(command: &Command, to: S) -> Result<S::Ok, S::Error> {
         command.serialize(to)

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::log::{Entry, Position, Snapshot};
-use super::{Index, ServerId, Term};
+use crate::raft::ids::{Index, ServerId, Term};
 
 #[derive(Debug)]
 pub(crate) enum Message {

@@ -5,11 +5,13 @@
 
 use std::time::Duration;
 
-use super::{
-    AppendEntries, Appended, Entry, HEARTBEAT, Index, InstallSnapshot, Message, Outcome, Position,
-    Raft, Role, ServerId, Term,
-};
+use super::log::{Entry, Position};
+use super::message::{AppendEntries, Appended, InstallSnapshot, Message, Outcome};
+use super::state::{Raft, Role};
+use crate::raft::ids::{Index, ServerId, Term};
 use crate::raft::store::Command;
+
+const HEARTBEAT: Duration = simdrill::ms(150);
 
 /// The leader's side.
 impl Raft {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use simdrill::{Network, Node, Request, Sim, Verdict};
 
-use crate::Amount;
+use crate::amount::Amount;
 
 /// About what the simulator keeps for a message, beside its payload.
 const MESSAGE_BYTES: u64 = 200;

@@ -1,0 +1,3 @@
+//! What only `simdrill-scenario` needs. It may change in any release.
+
+pub mod echo;
