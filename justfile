@@ -37,6 +37,10 @@ hunt *arguments:
 subjects *arguments:
     cargo run --release --locked --manifest-path crates/simdrill-subjects/Cargo.toml --example hunt -- "$@"
 
+# The later release of omnipaxos, which must not diverge.
+omnipaxos-later seeds="1000":
+    SEEDS={{seeds}} cargo test --release --locked --manifest-path crates/simdrill-subjects/omnipaxos-later/Cargo.toml
+
 # Start two small services on loopback, drill them live, and write the report.
 demo:
     cargo build --locked -p simdrill-cli -p simdrill-live --bin simdrill --example demo

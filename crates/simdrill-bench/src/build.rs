@@ -3,7 +3,7 @@
 //! Each program has a cargo invocation to itself, so no side turns on features for another. A side
 //! with a `cfg` also has its own target directory, so the flag reaches no other side.
 
-use crate::{repository, row::Side};
+use crate::row::{Side, repository};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};

@@ -43,14 +43,8 @@ fn main() -> Result<()> {
     println!("Median of {} runs.\n", arguments.rounds);
     print!("{}", report::table(&results));
 
-    let target = repository().join("target");
+    let target = row::repository().join("target");
     fs::create_dir_all(&target)
         .and_then(|()| fs::write(target.join("bench.json"), report::json(&results)))
         .context("cannot write target/bench.json")
-}
-
-/// The root of the checkout. Paths in a row are relative to it.
-fn repository() -> &'static Path {
-    let mut ancestors = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-    ancestors.nth(2).expect("this crate lives in crates/")
 }

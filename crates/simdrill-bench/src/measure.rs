@@ -4,8 +4,7 @@
 //! only for passing a limit; any other failure stops the benchmark, so that a broken peer never
 //! flatters the subject.
 
-use crate::repository;
-use crate::row::{Clock, Row, Side};
+use crate::row::{Clock, Row, Side, repository};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;

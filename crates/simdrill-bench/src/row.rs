@@ -116,6 +116,12 @@ fn ensure_known(kind: &str, wanted: &[String], known: BTreeSet<&str>) -> Result<
     Ok(())
 }
 
+/// The root of the checkout. Paths in a row are relative to it.
+pub(crate) fn repository() -> &'static Path {
+    let mut ancestors = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    ancestors.nth(2).expect("this crate lives in crates/")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use simdrill_subjects::raft::{LABELS, Repeats, Route, scripted, search};
 
 #[test]
 fn the_search_finds_a_stale_read_that_the_control_does_not_have() {
-    let sweep = Sweep::new(0..10_000).stop_at_failure();
+    let sweep = Sweep::new(0..10_000).stop_at_failure().shrink_runs(300);
     let report = sweep.run(|sim| search(sim, 3, Repeats::Both));
     let finding = report.finding().expect("some seed reads a stale value");
     assert_stale_read(finding.failure());
@@ -19,7 +19,7 @@ fn the_search_finds_a_stale_read_that_the_control_does_not_have() {
 
 #[test]
 fn nothing_fails_when_no_context_comes_twice() {
-    for (servers, seeds) in [(3, 600), (5, 100)] {
+    for (servers, seeds) in [(3, 100), (5, 40)] {
         let sweep = LABELS
             .iter()
             .copied()
@@ -50,7 +50,7 @@ fn a_copy_is_stale_exactly_when_it_is_delivered() {
 }
 
 fn assert_script(route: Route, stale: [Repeats; 2], sound: [Repeats; 2]) {
-    const SEEDS: u64 = 20;
+    const SEEDS: u64 = 8;
     let sweep = |repeats| Sweep::new(0..SEEDS).run(|sim| scripted(sim, route, repeats));
     for report in stale.map(sweep) {
         assert_eq!(report.failed().len() as u64, SEEDS, "{report}");

@@ -8,13 +8,11 @@ mod recorded;
 mod scaling;
 #[path = "../../../simdrill-check/tests/check/synthetic.rs"]
 mod synthetic;
+mod timing;
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use cpu_time::ProcessTime;
-
-const ROUNDS: usize = 5;
 
 fn main() -> Result<()> {
     // Memory is measured in a child, so that each history has a peak of its own.
@@ -32,16 +30,4 @@ fn main() -> Result<()> {
     }
     println!();
     scaling::print_table()
-}
-
-/// Milliseconds of CPU time, over all threads.
-fn time(work: impl FnOnce() -> Result<()>) -> Result<f64> {
-    let start = ProcessTime::now();
-    work()?;
-    Ok(start.elapsed().as_secs_f64() * 1e3)
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use simdrill_check::{CasInput, CasRegister, Effect, History, Kv, KvInput, Model, Recorder, Reply};
 
 use crate::peer::{self, Etcd, OneKey};
-use crate::{ROUNDS, median, time};
+use crate::timing::{ROUNDS, median, time};
 
 pub(crate) fn compare(directory: &Path) -> Result<()> {
     println!("| Histories | Files | simdrill | porcupine-rs | Ratio | Target |");

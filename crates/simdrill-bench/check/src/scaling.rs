@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use simdrill_check::{CasRegister, History, Kv, Model, check};
 
 use crate::synthetic::{Shape, cas_input, kv_input, record};
-use crate::{ROUNDS, median, time};
+use crate::timing::{ROUNDS, median, time};
 
 pub(crate) const ROW_FLAG: &str = "--scaling-row";
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use simdrill::{Sim, Verdict};
 
-use super::{Replica, Value};
+use super::replica::{Replica, Value};
 
 pub(super) struct Ledger<R> {
     names: Rc<[String]>,

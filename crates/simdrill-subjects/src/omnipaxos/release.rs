@@ -10,7 +10,7 @@ use omnipaxos::util::LogEntry;
 use omnipaxos::{ClusterConfig, OmniPaxos, ServerConfig};
 use omnipaxos_storage::memory_storage::MemoryStorage;
 
-use super::{ELECTION_TICKS, Replica, Value};
+use super::replica::{ELECTION_TICKS, Replica, Value};
 
 /// omnipaxos 0.2.2 as it is.
 pub type Published = Release<false>;

@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use simdrill::{Node, Request, ms};
 
+use super::replica::{Replica, Value};
 use super::session::{Connection, Stamp};
-use super::{Replica, Value};
 
 pub(super) const RECONNECTED: &str = "omnipaxos: a connection was re-established";
 pub(super) const DEPOSED: &str = "omnipaxos: a leader was deposed";

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use simdrill::Node;
 use simdrill_check::{Call, RegisterInput, Reply};
 
-use super::Cluster;
+use super::cluster::Cluster;
 use super::wire::{Answer, Command, OperationId};
 
 /// Invokes reads and writes, and records their answers in the cluster's history.

@@ -6,8 +6,8 @@ use raft::eraftpb::MessageType;
 use simdrill::{Failure, Fault, Node, Report, Sim, ms, secs};
 
 use super::client::{Client, Operation};
+use super::cluster::{Cluster, Repeats};
 use super::wire::Envelope;
-use super::{Cluster, Repeats};
 
 /// Long enough for an election and a write.
 const REQUEST_LATE_BY: Duration = secs(2);

@@ -12,7 +12,7 @@ use raft::storage::MemStorage;
 use raft::{Config, RawNode, StateRole};
 use simdrill::{Node, ms};
 
-use super::Cluster;
+use super::cluster::Cluster;
 use super::wire::{Answer, Command, Context, Envelope, OperationId, decode, encode};
 
 pub(super) const FOLLOWER_READ: &str = "raft: a follower answered a read";

@@ -8,7 +8,7 @@ use std::time::Duration;
 use simdrill::{Chaos, Failure, Fault, Node, Profile, Report, Sim, ms, secs};
 
 use super::client::{Client, Operation};
-use super::{Cluster, Repeats};
+use super::cluster::{Cluster, Repeats};
 
 const CLIENTS: u64 = 2;
 const PAUSE_MAX: Duration = ms(20);

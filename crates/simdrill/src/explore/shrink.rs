@@ -11,6 +11,8 @@ use crate::trace::problem::Signature;
 pub(super) const RUNS_DEFAULT: u64 = 5_000;
 /// The budget also ends after this many events for each run allowed, so long runs get fewer tries.
 const EVENTS_PER_RUN: u64 = 10_000;
+/// With more hits than this, as in a storm, a list of them would cost too much, and rates stay rates.
+const HITS_MAX: usize = 100_000;
 /// How many single faults are tried alone, when removing them one by one is stuck.
 const SINGLES_MAX: usize = 64;
 /// Restaging gives up after this many misses times the square of the plan's weight: a heavy plan is
@@ -53,14 +55,16 @@ pub(super) fn shrink(
     let episodes = shrinker.minimise(episodes);
     let episodes = shrinker.restage(episodes);
 
-    let listed = episodes.with_hits_listed(&subject.run(seed, episodes.script(), Detail::Faults));
-    if !shrinker.confirms(&listed) {
+    let run = subject.run(seed, episodes.script(), Detail::Faults);
+    let is_listable = run.hits.len().max(original.hits.len()) <= HITS_MAX;
+    let listed = is_listable.then(|| episodes.with_hits_listed(&run));
+    let Some(listed) = listed.filter(|listed| shrinker.confirms(listed)) else {
         return Smallest {
             plan: episodes,
             faults_before: episodes_before,
-            is_minimal: false,
+            is_minimal: !is_listable && !shrinker.is_spent,
         };
-    }
+    };
     let mut plan = shrinker.minimise(listed.clone());
     let mut is_minimal = !shrinker.is_spent;
     let single = shrinker.single_cause(&listed, &plan);
