@@ -325,3 +325,13 @@ fn a_binary_with_its_own_workload_sweeps_shrinks_and_replays_it() {
         .exits(2)
         .complains("unknown workload `counter`");
 }
+
+#[test]
+fn a_replay_file_of_an_earlier_model_is_not_told_that_the_code_has_changed() {
+    let file = crate::fixture::repository("tests/corpus/0.1/inputs/ack-before-sync.replay");
+    let ran = Sandbox::new().run(&["replay", &file]).exits(1);
+    let ran = ran
+        .says("an earlier simdrill")
+        .complains("an earlier simdrill");
+    assert!(!(ran.stdout + &ran.stderr).contains("has changed"));
+}

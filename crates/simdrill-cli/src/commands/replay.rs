@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use simdrill::Recording;
+use simdrill::{MODEL_VERSION, Recording};
 use simdrill_scenario::Registry;
 
 use crate::error::Error;
@@ -50,7 +50,8 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
         summary.get_or_init(|| value);
         result
     });
-    let is_exact = replayed.is_exact();
+    let is_comparable = replay.model() == MODEL_VERSION || args.scenario.is_some();
+    let is_exact = Some(replayed.is_exact()).filter(|&is_exact| is_exact || is_comparable);
     if let Some(change) = replayed.change() {
         let why = if args.scenario.is_some() {
             "it runs on another scenario"

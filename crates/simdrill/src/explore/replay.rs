@@ -90,6 +90,11 @@ impl Replay {
         self.stored.seed
     }
 
+    /// The [model version](crate::MODEL_VERSION) under which it was saved.
+    pub fn model(&self) -> u32 {
+        self.model
+    }
+
     /// The digest of the run that was saved.
     pub fn digest(&self) -> Digest {
         Digest(self.stored.digest)

@@ -6,12 +6,15 @@
 use super::plan::{Item, Plan};
 use super::trial::{Detail, Outcome, Subject};
 use crate::kernel::random::Rng;
+use crate::trace::FailureKind;
 use crate::trace::problem::Signature;
 
 pub(super) const RUNS_DEFAULT: u64 = 5_000;
 /// The budget also ends after this many events for each run allowed, so long runs get fewer tries.
 const EVENTS_PER_RUN: u64 = 10_000;
-/// With more hits than this, as in a storm, a list of them would cost too much, and rates stay rates.
+/// Each try of a storm runs until the network overflows, and most tries are storms again.
+const EVENTS_PER_STORM_RUN: u64 = 1_000;
+/// With more hits than this, or in a storm, a list of them would cost too much, and rates stay rates.
 const HITS_MAX: usize = 100_000;
 /// How many single faults are tried alone, when removing them one by one is stuck.
 const SINGLES_MAX: usize = 64;
@@ -41,23 +44,35 @@ pub(super) fn shrink(
     runs: u64,
 ) -> Smallest {
     let seed = original.summary.seed;
+    let is_storm = signature.kind() == FailureKind::Storm;
+    let events_per_run = if is_storm {
+        EVENTS_PER_STORM_RUN
+    } else {
+        EVENTS_PER_RUN
+    };
     let mut shrinker = Shrinker {
         subject,
         seed,
         signature,
         runs,
-        events: runs.saturating_mul(EVENTS_PER_RUN),
+        events: runs.saturating_mul(events_per_run),
         is_spent: false,
     };
     let all = Plan::of_episodes(original);
     let episodes = shrinker.without_idle(all.clone(), original);
     let episodes_before = episodes.items.len();
     let episodes = shrinker.minimise(episodes);
-    let episodes = shrinker.restage(episodes);
+    let episodes = if is_storm {
+        episodes
+    } else {
+        shrinker.restage(episodes)
+    };
 
-    let run = subject.run(seed, episodes.script(), Detail::Faults);
-    let is_listable = run.hits.len().max(original.hits.len()) <= HITS_MAX;
-    let listed = is_listable.then(|| episodes.with_hits_listed(&run));
+    let run = (!is_storm && original.hits.len() <= HITS_MAX)
+        .then(|| subject.run(seed, episodes.script(), Detail::Faults))
+        .filter(|run| run.hits.len() <= HITS_MAX);
+    let is_listable = run.is_some();
+    let listed = run.map(|run| episodes.with_hits_listed(&run));
     let Some(listed) = listed.filter(|listed| shrinker.confirms(listed)) else {
         return Smallest {
             plan: episodes,

@@ -281,3 +281,31 @@ fn a_test_that_reads_a_timeline_it_did_not_ask_for_is_told_so_and_not_called_non
     assert_eq!(failure.kind(), FailureKind::Panic, "{failure}");
     assert_contains(&failure.to_string(), &["set_recording", "client -> server"]);
 }
+
+#[test]
+fn a_storm_names_its_seed_and_shrinks_to_its_rate_in_a_few_runs() {
+    let runs = AtomicU64::new(0);
+    let sweep = Sweep::new(7..u64::MAX).jobs(1).stop_at_failure();
+    let report = sweep.run(|sim| {
+        runs.fetch_add(1, Relaxed);
+        sim.network().set_in_flight_max(2_000);
+        sim.inject(Fault::pause("a").lasting(ms(1)).shrinkable());
+        sim.inject(Fault::duplicate(0.5).shrinkable());
+        for (name, peer) in [("a", "b"), ("b", "a")] {
+            sim.node(name, async move |node| {
+                let mut inbox = node.inbox::<Note>();
+                loop {
+                    node.send(peer, &Note(0));
+                    inbox.recv().await;
+                }
+            });
+        }
+        sim.run_for(secs(2))
+    });
+    let finding = report.finding().unwrap();
+    let failure = finding.failure();
+    assert_eq!((failure.kind(), failure.seed()), (FailureKind::Storm, 7));
+    assert_eq!((finding.faults_before(), finding.faults_after()), (2, 1));
+    assert_contains(&finding.replay().faults()[0], &["duplicate 50%"]);
+    assert!(runs.into_inner() <= 12);
+}
