@@ -24,7 +24,6 @@ pub use simdrill_scenario::file::{Located, Problem, values};
 pub use simdrill_scenario::{Cast, Registry, Setup, Workload};
 use simdrill_support::is_unprintable;
 
-use crate::error::Error;
 use crate::exit::Exit;
 use crate::output::Output;
 

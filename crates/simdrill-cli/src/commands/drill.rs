@@ -12,9 +12,12 @@ use simdrill_drills::internal::{Journal, Machine, Mode, Record, Setup, Status};
 use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::values::{Seed, Seeds};
 
+use crate::error::Error;
+use crate::exit::Exit;
 use crate::guard::Kind;
+use crate::output::Output;
 use crate::output::{self, Destination};
-use crate::{Error, Exit, Output, pages};
+use crate::pages;
 use outcome::{exit, rehearse};
 
 #[derive(Debug, clap::Args)]

@@ -13,8 +13,9 @@ use simdrill_live::internal::{Runner, Update};
 
 use simdrill_support::one_line;
 
+use crate::error::Error;
+use crate::output::Output;
 use crate::output::note;
-use crate::{Error, Output};
 
 enum Line {
     /// It stays on the screen.

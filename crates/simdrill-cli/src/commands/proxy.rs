@@ -5,8 +5,10 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use serde_json::json;
 use simdrill_live::{Injector, Token, internal::Proxy};
 
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::Output;
 use crate::output::note;
-use crate::{Error, Exit, Output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

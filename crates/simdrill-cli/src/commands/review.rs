@@ -6,8 +6,11 @@ use std::time::SystemTime;
 use serde::Serialize;
 use simdrill_drills::internal::{Action, Record, ReviewError};
 
+use crate::error::Error;
+use crate::exit::Exit;
 use crate::guard::Kind;
-use crate::{Error, Exit, Output, output, pages};
+use crate::output::{self, Output};
+use crate::pages;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

@@ -15,7 +15,9 @@ use simdrill_scenario::drill::DrillFile;
 use simdrill_scenario::file::values::Seed;
 
 use super::outcome::{exit, rehearse};
-use crate::{Error, Exit, Output};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::output::Output;
 
 #[derive(Default, Serialize)]
 struct Tally {
