@@ -21,6 +21,9 @@ const TRAFFIC_REFUSED: f64 = 2.0;
 /// Past this factor either way, the file's warnings and its rehearsal are about another system.
 const TRAFFIC_NOTED: f64 = 1.25;
 
+/// Fewer requests than this measure a rate too roughly to lower the blast radius by chance.
+const REQUESTS_MIN: u64 = 30;
+
 /// Also puts the measured blast radius in the record.
 pub(super) fn check(evidence: &Evidence, record: &mut Record, remarks: &mut Remarks) {
     let entry = evidence.drill.entry();
@@ -192,6 +195,12 @@ fn check_traffic(evidence: &Evidence, record: &mut Record, remarks: &mut Remarks
         }
         return;
     };
+    if injected.requests < REQUESTS_MIN
+        && injected.factor() < 1.0
+        && injected.factor_bounds().1 >= 1.0
+    {
+        return;
+    }
     let all = Traffic::nearest(evidence, &whole);
     let rate_injected = planned.rate * planned.tenant_share * injected.factor();
     let rate = (planned.rate * all.as_ref().map_or(1.0, Traffic::factor)).max(rate_injected);

@@ -179,13 +179,12 @@ impl Recovery {
             Level::FarOff => self.since = now,
             _ => {}
         }
-        let floor = worst(best).min(Level::Over);
-        Err(Obstacle::Doubt(
-            self.describe(
-                best.iter()
-                    .map(|seen| (seen.level >= floor).then_some(seen)),
-            ),
-        ))
+        // The signs that lack evidence lack the same requests, so one speaks for them all.
+        let first = best.iter().position(|seen| seen.level == worst(best));
+        let told = (0..).zip(best).map(|(index, seen)| {
+            (seen.level >= Level::Over || Some(index) == first).then_some(seen)
+        });
+        Err(Obstacle::Doubt(self.describe(told)))
     }
 
     /// What shows that the system has not recovered, once time is up: a sign that is over its limit

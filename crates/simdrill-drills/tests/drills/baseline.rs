@@ -237,3 +237,20 @@ fn the_kill_switchs_place_is_in_the_record_and_told_at_the_start() {
         "kill switch: create stop on box",
     );
 }
+
+#[test]
+fn a_few_requests_that_fit_the_file_do_not_lower_its_blast_radius() {
+    let mut plan = drill();
+    plan.topology.rate = 0.2;
+    // The file leads one to expect three requests from the tenant.
+    let record = scrapes::run(plan, |scrape| {
+        if scrape.probe.tenant.is_some() {
+            scrape.slice().finished = Some(u64::from(scrape.at == -5));
+        }
+    });
+    let radius = record.header.blast_radius;
+    assert_eq!(
+        (radius.rate, radius.tenant_share, radius.planned),
+        (0.2, 0.5, None)
+    );
+}
