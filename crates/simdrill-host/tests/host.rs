@@ -166,7 +166,7 @@ fn bytes_arrive_once_and_in_order_through_loss_copies_and_reordering() {
             rest = &rest[pair.client.send(client, rest, None).unwrap_or(0)..];
             pair.exchange(|packets| {
                 packets.extend_from_within(..packets.len() / 2);
-                packets.retain(|_| rng.next_u64() % 3 > 0);
+                packets.retain(|_| !rng.next_u64().is_multiple_of(3));
                 rng.shuffle(packets);
             });
             received.extend(read(&mut pair.server, server).unwrap_or_default());
