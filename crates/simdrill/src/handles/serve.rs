@@ -33,7 +33,6 @@ impl Node {
     }
 
     /// Turns a request round as its own reply, unless it was one-way.
-    #[inline]
     pub(super) fn reply<T: Serialize + Debug>(&self, mut message: Box<Message>, reply: &T) {
         if message.envelope.class != Class::Request {
             return self.world().spares.give(message);

@@ -7,7 +7,6 @@ use std::fmt::Display;
 
 use serde::ser::{self, Serialize};
 
-#[inline]
 pub(super) fn skipped_field<T: Serialize>(value: &T) -> Option<&'static str> {
     value.serialize(Probe).err()?.0
 }

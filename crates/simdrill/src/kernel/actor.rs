@@ -46,13 +46,11 @@ pub(crate) fn pass_to(actor: impl FnOnce() -> Actor) {
     FOLLOWER.get().map(|switch| switch(actor()));
 }
 
-#[inline]
 pub(crate) fn act_as(actor: impl FnOnce() -> Actor) -> Acting {
     Acting(FOLLOWER.get().map(|switch| switch(actor())))
 }
 
 impl Drop for Acting {
-    #[inline]
     fn drop(&mut self) {
         if let Some(previous) = self.0 {
             FOLLOWER.get().map(|switch| switch(previous));

@@ -20,12 +20,10 @@ impl TaskId {
         Self(u64::from(generation) << 32 | u64::from(slot))
     }
 
-    #[inline]
     pub(crate) fn slot(self) -> u32 {
         self.0 as u32
     }
 
-    #[inline]
     fn generation(self) -> u32 {
         (self.0 >> 32) as u32
     }
@@ -92,7 +90,6 @@ impl<I: Default> Tasks<I> {
     }
 
     /// The task that now occupies a slot.
-    #[inline]
     pub(crate) fn at(&self, slot: u32) -> Option<(TaskId, &I)> {
         let Slot {
             generation, info, ..
@@ -102,7 +99,6 @@ impl<I: Default> Tasks<I> {
             .then_some((TaskId::new(slot, *generation), info))
     }
 
-    #[inline]
     pub(crate) fn info(&mut self, id: TaskId) -> Option<&mut I> {
         Some(&mut self.slot(id)?.info)
     }
@@ -112,7 +108,6 @@ impl<I: Default> Tasks<I> {
     }
 
     /// Takes a task out to be polled, if it is live and `may_run`.
-    #[inline(always)]
     pub(crate) fn check_out(
         &mut self,
         id: TaskId,
@@ -160,7 +155,6 @@ impl<I: Default> Tasks<I> {
         self.free.push(index);
     }
 
-    #[inline]
     pub(crate) fn any_woken(&self) -> bool {
         self.woken.any.load(Relaxed)
     }
@@ -176,7 +170,6 @@ impl<I: Default> Tasks<I> {
         std::mem::swap(&mut *tasks, into);
     }
 
-    #[inline]
     fn slot(&mut self, id: TaskId) -> Option<&mut Slot<I>> {
         let slot = &mut self.slots[id.slot() as usize];
         (slot.generation == id.generation()).then_some(slot)

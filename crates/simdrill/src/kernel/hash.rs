@@ -13,7 +13,6 @@ pub(crate) fn of_name(name: &str) -> u64 {
 /// Word number `index` of the SplitMix64 sequence that starts at `key`.
 ///
 /// It gives random access to a keyed stream, so no link or fault needs a generator of its own.
-#[inline]
 pub(crate) fn mix(key: u64, index: u64) -> u64 {
     let mut word = key.wrapping_add(index.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -22,7 +21,6 @@ pub(crate) fn mix(key: u64, index: u64) -> u64 {
 }
 
 /// Maps a word onto `0..bound`. The bias is at most `bound / 2^64`, and it never needs a second word.
-#[inline]
 pub(crate) fn below(word: u64, bound: u64) -> u64 {
     ((u128::from(word) * u128::from(bound)) >> 64) as u64
 }
@@ -40,7 +38,6 @@ impl<K, V> Default for Lookup<K, V> {
 }
 
 impl<K: std::hash::Hash + Eq, V> Lookup<K, V> {
-    #[inline]
     pub(crate) fn get<Q>(&self, key: &Q) -> Option<&V>
     where
         K: std::borrow::Borrow<Q>,
@@ -49,7 +46,6 @@ impl<K: std::hash::Hash + Eq, V> Lookup<K, V> {
         self.0.get(key)
     }
 
-    #[inline]
     pub(crate) fn entry(&mut self, key: K) -> std::collections::hash_map::Entry<'_, K, V> {
         self.0.entry(key)
     }

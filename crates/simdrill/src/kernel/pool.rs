@@ -23,7 +23,6 @@ impl<T> Default for Pool<T> {
 
 impl<T: Default> Pool<T> {
     /// A free slot, as its last user left it.
-    #[inline]
     pub(crate) fn acquire(&mut self) -> (u32, &mut T) {
         let slot = self.free;
         if slot as usize >= self.slots.len() {
@@ -36,7 +35,6 @@ impl<T: Default> Pool<T> {
     }
 
     /// Frees a slot, and gives it one last time to be emptied.
-    #[inline]
     pub(crate) fn release(&mut self, slot: u32) -> &mut T {
         let (value, next) = &mut self.slots[slot as usize];
         *next = std::mem::replace(&mut self.free, slot);
@@ -64,14 +62,12 @@ impl<T: Default> Pool<T> {
 impl<T> Index<u32> for Pool<T> {
     type Output = T;
 
-    #[inline]
     fn index(&self, slot: u32) -> &T {
         &self.slots[slot as usize].0
     }
 }
 
 impl<T> IndexMut<u32> for Pool<T> {
-    #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut T {
         &mut self.slots[slot as usize].0
     }

@@ -30,7 +30,6 @@ impl Key {
         Self { at, order: rank }
     }
 
-    #[inline]
     fn packed(self) -> u128 {
         u128::from(self.at) << 64 | u128::from(self.order)
     }
@@ -72,13 +71,11 @@ impl<E: Copy + Default> Queue<E> {
         }
     }
 
-    #[inline]
     pub(crate) fn now(&self) -> u64 {
         self.cursor.at
     }
 
     /// The key for an event at `at`, placed among that instant's events by a random `word`.
-    #[inline]
     pub(crate) fn key(&self, at: u64, word: u64) -> Key {
         debug_assert!(at >= self.now());
         // Steps vary in magnitude, so that a long chain of tasks can still beat a single one.
@@ -102,7 +99,6 @@ impl<E: Copy + Default> Queue<E> {
     }
 
     /// Like `push`, but cheaper for an event that will probably be cancelled.
-    #[inline]
     pub(crate) fn push_deadline(&mut self, key: Key, event: E) {
         self.unfiled.push(Entry { key, event });
         let is_full = self.unfiled.len() >= UNFILED_MAX;
@@ -168,7 +164,6 @@ impl<E: Copy + Default> Queue<E> {
     }
 
     /// Moves the clock over a stretch in which nothing happens.
-    #[inline]
     pub(crate) fn skip_to(&mut self, at: u64) {
         if at != self.now() {
             assert!(at > self.now(), "time went back");
@@ -190,7 +185,6 @@ impl<E: Copy + Default> Queue<E> {
     }
 
     /// Notes that one entry is no longer live. Dead entries go once they may be half of the heap.
-    #[inline]
     pub(crate) fn cancel(&mut self, is_live: impl Fn(&Entry<E>) -> bool) {
         self.cancelled += 1;
         if self.cancelled > CANCELLED_MIN && self.cancelled * 2 > self.heap.len() {
@@ -235,20 +229,17 @@ impl<E: Copy + Default> Queue<E> {
 
 impl<E> Ord for Entry<E> {
     /// Reversed, since the heap keeps its greatest entry on top.
-    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         other.key.packed().cmp(&self.key.packed())
     }
 }
 
 impl<E> PartialOrd for Entry<E> {
-    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 
     /// The heap sifts with this; one wide comparison needs no branch.
-    #[inline]
     fn le(&self, other: &Self) -> bool {
         other.key.packed() <= self.key.packed()
     }

@@ -37,7 +37,6 @@ impl Rng {
     }
 
     /// A value in `0..bound`. Panics if `bound` is 0.
-    #[inline]
     #[track_caller]
     pub fn below(&self, bound: u64) -> u64 {
         assert!(bound > 0, "no value is below 0");
@@ -45,7 +44,6 @@ impl Rng {
     }
 
     /// A duration from `min` to `max`, both included.
-    #[inline]
     #[track_caller]
     pub fn between(&self, min: Duration, max: Duration) -> Duration {
         Duration::from_nanos(Span::new(min, max).draw(self.next_u64()))
@@ -159,7 +157,6 @@ impl Rate {
         self.0 == 0
     }
 
-    #[inline]
     pub(crate) fn hits(self, word: u64) -> bool {
         word >> 11 < self.0
     }

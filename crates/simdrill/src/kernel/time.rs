@@ -23,7 +23,6 @@ pub(crate) const MILLISECOND: u64 = 1_000_000;
 pub(crate) const NEVER: u64 = u64::MAX;
 
 /// Saturates, so that `Duration::MAX` means [`NEVER`].
-#[inline]
 pub(crate) fn nanos(duration: Duration) -> u64 {
     duration
         .as_secs()
@@ -48,7 +47,6 @@ impl Span {
         }
     }
 
-    #[inline]
     pub(crate) fn draw(self, word: u64) -> u64 {
         self.min.saturating_add(below(
             word,

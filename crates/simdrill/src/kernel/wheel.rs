@@ -37,7 +37,6 @@ impl<T: Copy + Default> Wheel<T> {
     }
 
     /// Files an item, unless its time is too near or too far.
-    #[inline]
     pub(super) fn try_insert(&mut self, at: u64, item: T) -> bool {
         let bucket = at >> BUCKET_BITS;
         if bucket.wrapping_sub(self.floor) >= REACH {
@@ -58,7 +57,6 @@ impl<T: Copy + Default> Wheel<T> {
     }
 
     /// Takes the earliest item, if it has its bucket to itself and that bucket ends before `limit`.
-    #[inline]
     pub(super) fn take_lone(&mut self, limit: u64) -> Option<T> {
         let bucket = self
             .earliest()
@@ -94,12 +92,10 @@ impl<T: Copy + Default> Wheel<T> {
     }
 
     /// Turns the wheel past `now`. Every bucket up to that time must have been taken.
-    #[inline]
     pub(super) fn pass(&mut self, now: u64) {
         self.floor = self.floor.max((now >> BUCKET_BITS) + 1);
     }
 
-    #[inline]
     fn earliest(&self) -> Option<u64> {
         let first = self.floor / 64;
         let ahead = std::num::NonZeroU64::new(self.occupied_words.rotate_right(first as u32))?;
@@ -108,7 +104,6 @@ impl<T: Copy + Default> Wheel<T> {
     }
 
     /// Empties the earliest bucket, and gives its first link.
-    #[inline]
     fn close(&mut self, bucket: u64) -> u32 {
         let position = bucket as usize % BUCKETS;
         let word = &mut self.occupied[position / 64];

@@ -36,7 +36,6 @@ pub(super) struct Link {
 
 impl Links {
     /// The receiver and the pair, if `from` has lately sent to that name.
-    #[inline]
     pub(crate) fn recent_route(&self, from: u32, name: &str) -> Option<(u32, u32)> {
         self.routes.get(RouteKey::new(from, name)?)
     }

@@ -135,7 +135,6 @@ impl Drop for Spares {
 }
 
 /// Fills a place that is known to be empty, which spares the hot path a destructor.
-#[inline(always)]
 pub(super) fn put<T>(place: &Cell<Option<T>>, value: Option<T>) {
     let old = place.replace(value);
     debug_assert!(old.is_none());

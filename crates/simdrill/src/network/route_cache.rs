@@ -11,7 +11,6 @@ pub(super) struct RouteCache([(RouteKey, (u32, u32)); ENTRIES]);
 
 impl RouteKey {
     /// A name's two ends overlap to cover it, so with its length they identify it.
-    #[inline]
     pub(super) fn new(from: u32, to: &str) -> Option<Self> {
         let name = to.as_bytes();
         let (head, tail) = match name.len() {
@@ -33,7 +32,6 @@ impl RouteKey {
     }
 
     /// The senders to one name get neighbouring entries, so they never evict each other.
-    #[inline]
     fn position(self) -> usize {
         let [head, tail, sender] = self.0;
         let name = (head ^ tail.rotate_left(21)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
@@ -48,7 +46,6 @@ impl Default for RouteCache {
 }
 
 impl RouteCache {
-    #[inline]
     pub(super) fn get(&self, key: RouteKey) -> Option<(u32, u32)> {
         let (known, route) = &self.0[key.position()];
         // Word by word: the derived comparison would reload the key as one wide value, and stall.

@@ -177,7 +177,6 @@ impl Wires {
     }
 
     /// Keeps a message under a number, by which a queue or backlog can name it.
-    #[inline(always)]
     pub(crate) fn park(&mut self, message: Box<Message>) -> u32 {
         let (slot, place) = self.parked.acquire();
         put(Cell::from_mut(place), Some(message));

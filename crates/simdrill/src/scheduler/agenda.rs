@@ -71,6 +71,7 @@ impl<Reply: Default> Scheduler<Reply> {
         self.queue.key(at, word)
     }
 
+    #[inline(always)]
     pub(crate) fn push(&mut self, key: Key, event: Event) {
         self.queue.push(key, event);
     }

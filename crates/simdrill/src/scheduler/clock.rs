@@ -13,7 +13,6 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    #[inline]
     pub(super) fn read(&self, now: u64) -> u64 {
         let elapsed = now - self.true_base;
         if self.drift_ppm == 0 {
@@ -25,7 +24,6 @@ impl Clock {
     }
 
     /// A deadline, made from this clock's reading, and the true time at which it comes.
-    #[inline]
     pub(super) fn schedule(&self, now: u64, deadline: impl FnOnce(u64) -> u64) -> (u64, u64) {
         if self.true_base == self.local_base && self.drift_ppm == 0 {
             let deadline = deadline(now);
@@ -37,7 +35,6 @@ impl Clock {
     }
 
     /// The first true time, not before `now`, at which this clock has reached `local`.
-    #[inline]
     pub(super) fn reaches(&self, local: u64, now: u64) -> u64 {
         if local == NEVER {
             return NEVER;

@@ -103,13 +103,11 @@ impl<Reply: Default> Scheduler<Reply> {
     }
 
     /// Puts a polled task back. If it was removed meanwhile, its body is handed back to be dropped.
-    #[inline(always)]
     pub(crate) fn check_in(&mut self, id: TaskId, body: Body, waker: Waker) -> Option<Body> {
         self.pending.tasks.check_in(id, body, waker)
     }
 
     /// Frees a task that has ended, and says whether it was a live node's boot function.
-    #[inline(always)]
     pub(crate) fn finish(&mut self, id: TaskId, waker: Waker) -> bool {
         let task = self.pending.tasks.finish(id, waker);
         task.is_some_and(|task| matches!(task.kind, TaskKind::Boot))

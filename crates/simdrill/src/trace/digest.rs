@@ -46,7 +46,6 @@ pub(crate) enum Tag {
 pub(crate) struct Hasher(u64);
 
 impl Hasher {
-    #[inline]
     pub(crate) fn event<const N: usize>(&mut self, at: u64, tag: Tag, words: [u64; N]) {
         self.word(at);
         self.word(tag as u64);
@@ -56,7 +55,6 @@ impl Hasher {
     }
 
     /// Each step is a bijection of the state, so a difference can never be forgotten.
-    #[inline]
     fn word(&mut self, word: u64) {
         self.0 = (self.0 ^ word)
             .wrapping_mul(0xd6e8_feb8_6659_fd93)

@@ -52,19 +52,16 @@ impl Cause {
         self.0.map(|id| id.get() - 1)
     }
 
-    #[inline]
     pub(crate) fn or(self, other: Cause) -> Cause {
         Cause(self.0.or(other.0))
     }
 }
 
 impl Recorder {
-    #[inline]
     pub(crate) fn is_on(&self) -> bool {
         self.level != Recording::Off
     }
 
-    #[inline]
     pub(crate) fn record(
         &mut self,
         at: u64,
@@ -102,7 +99,6 @@ impl Recorder {
     }
 
     /// Completes the line of a message.
-    #[inline]
     pub(crate) fn end(&mut self, message: Cause, end: End) {
         let index = message.id().and_then(|id| id.checked_sub(self.left_out()));
         if let Some(Event {

@@ -79,7 +79,6 @@ impl World {
 
 impl State {
     /// Whether a message that is due gets to its node. If not, it is dropped.
-    #[inline(always)]
     fn reaches_node(&mut self, message: &Message) -> bool {
         let reason = if self.is_cut(&message.envelope) {
             DropReason::Partition
@@ -120,7 +119,6 @@ impl State {
         self.scheduler.answer(wait, Some(reply))
     }
 
-    #[inline(always)]
     fn accept(&mut self, message: &Message, end: fn(u64) -> End) {
         let now = self.now();
         self.network.accept(message, end(now), now, &mut self.trace);
@@ -161,7 +159,6 @@ impl State {
 }
 
 /// Gives a task that can run at once, and wakes any other waiter.
-#[inline(always)]
 pub(super) fn task_or_wake(state: Borrow<'_>, waiter: Waiter) -> Option<(Borrow<'_>, TaskId)> {
     if let Waiter::Task(task) = waiter {
         return Some((state, task));

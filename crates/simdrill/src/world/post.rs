@@ -141,7 +141,6 @@ impl State {
         }
     }
 
-    #[inline(always)]
     pub(super) fn is_cut(&mut self, envelope: &Envelope) -> bool {
         // Both are asked, so that an episode counts a message even if the pair is not connected.
         self.faults.cut(envelope.from, envelope.to)
@@ -174,7 +173,6 @@ impl State {
     }
 
     /// The receiver and the pair. An unknown node or an undeclared pair fails the run.
-    #[inline(always)]
     fn route(&mut self, from: u32, to: &str) -> Option<(u32, u32)> {
         let recent = self.network.links().recent_route(from, to);
         recent.or_else(|| self.find_route(from, to))

@@ -10,7 +10,7 @@ const WAITERS_SHOWN_MAX: usize = 10;
 
 impl World {
     /// The state, for a call from users' code. A task that spins on such calls is stopped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn visit(&self) -> Borrow<'_> {
         let mut state = self.state.borrow_mut();
         if state.scheduler.count_call() {
@@ -29,7 +29,6 @@ fn break_out_of_loop(mut state: Borrow<'_>) -> ! {
 }
 
 impl State {
-    #[inline(always)]
     pub(super) fn count_step(&mut self) {
         if let Err(limit) = self.scheduler.count_step() {
             self.fail_as_stuck(|who| {
