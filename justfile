@@ -10,7 +10,7 @@ test:
 ci:
     .ci/run
 
-# Hold the public API to its snapshot. `just api --add` records new items.
+# Hold the public API to its snapshot. `just api --write` renews it.
 [positional-arguments]
 api *arguments:
     .ci/api "$@"

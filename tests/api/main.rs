@@ -1,6 +1,6 @@
-//! Holds each published crate's public API to its snapshot, `tests/api/CRATE.txt`.
+//! Holds the promised API of each published crate to its snapshot, `tests/api/CRATE.txt`.
 //!
-//! With `--add`, new items are written to the snapshots. Nothing here takes one away.
+//! `--write` renews the snapshots. See docs/compatibility.md.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -21,13 +21,18 @@ const UNPINNED_TRAITS: [&str; 4] = [
     "::StructuralPartialEq for",
 ];
 
+/// Modules that are public only for simdrill's other crates.
+const INTERNAL_MODULES: [&str; 2] = ["::internal", "simdrill::driver"];
+
 fn main() -> Result<ExitCode> {
-    let may_add = env::args().any(|argument| argument == "--add");
+    let may_write = env::args().any(|argument| argument == "--write");
     let metadata: Value =
         serde_json::from_slice(&cargo(&["metadata", "--no-deps", "--format-version=1"])?)?;
     let target = metadata["target_directory"].as_str().ok_or("no target")?;
     let packages = metadata["packages"].as_array().ok_or("no packages")?;
-    let published = packages.iter().filter(|crate_| crate_["publish"].is_null());
+    let is_internal = |crate_: &Value| crate_["description"].to_string().contains("Internal:");
+    let published =
+        (packages.iter()).filter(|crate_| crate_["publish"].is_null() && !is_internal(crate_));
     let names: Vec<&str> = published.flat_map(|p| p["name"].as_str()).collect();
 
     // With the examples, the dependencies have the features with which clippy has checked them.
@@ -45,19 +50,19 @@ fn main() -> Result<ExitCode> {
     for name in names {
         let items = public_items(target, &name.replace('-', "_"))?;
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("api/{name}.txt"));
+        if may_write {
+            fs::write(path, items.join("\n") + "\n")?;
+            continue;
+        }
         let snapshot = fs::read_to_string(&path).map_err(|e| format!("{name}.txt: {e}"))?;
         let old: BTreeSet<&str> = snapshot.lines().collect();
         let new: BTreeSet<&str> = items.iter().map(String::as_str).collect();
         for item in old.difference(&new) {
-            eprintln!("{name} breaks a released item: {item}");
+            eprintln!("{name} breaks a promised item, which needs a step in CHANGELOG.md: {item}");
             is_sound = false;
         }
-        if may_add && old.is_subset(&new) {
-            fs::write(path, items.join("\n") + "\n")?;
-            continue;
-        }
         for item in new.difference(&old) {
-            eprintln!("{name} has a new item, which `just api --add` will record: {item}");
+            eprintln!("{name} has a new item, which `just api --write` will record: {item}");
             is_sound = false;
         }
     }
@@ -72,7 +77,8 @@ fn public_items(target: &str, own_crate: &str) -> Result<Vec<String>> {
     let items = api.items().map(ToString::to_string);
     // Gaining a trait breaks nobody, so its absence is not pinned.
     let is_pinned = |item: &String| {
-        !item.contains(" !core::") && !UNPINNED_TRAITS.iter().any(|name| item.contains(name))
+        let mut unpinned = UNPINNED_TRAITS.iter().chain(&INTERNAL_MODULES);
+        !item.contains(" !core::") && !unpinned.any(|name| item.contains(name))
     };
     // Rustdoc names another crate's type by the private module that defines it, which may move.
     let path = Regex::new(r"\b([a-z][a-z0-9_]*)::(?:[a-z][a-z0-9_]*::)+([A-Z])")?;

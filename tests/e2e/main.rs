@@ -9,6 +9,7 @@ mod corpus;
 mod docs;
 mod drill;
 mod fuzz;
+mod layers;
 #[cfg(feature = "live")]
 mod live;
 mod outputs;

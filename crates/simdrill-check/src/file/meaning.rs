@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::pairing::{HistoryOf, Meaning};
 use super::value::Value;
 use crate::budget::Budget;
-use crate::checker::check_within;
+use crate::checker::check_observed;
 use crate::model::{Effect, Model};
 use crate::models::{CasInput, CasRegister, KvInput, Reply};
 use crate::set::SetInput;
@@ -164,7 +164,7 @@ impl KeyedRegisters {
     /// Reads that match anything show nothing, so a history with no other evidence passes only if
     /// it has no need of that rule.
     pub(super) fn check(&self, history: &HistoryOf<RegisterMeaning>, budget: Budget) -> Verdict {
-        let verdict = check_within(self, history, budget);
+        let verdict = check_observed(self, history, budget);
         let observations = history
             .records
             .iter()
@@ -176,7 +176,7 @@ impl KeyedRegisters {
             strict_nil: true,
             ..self.clone()
         };
-        match check_within(&strict, history, budget) {
+        match check_observed(&strict, history, budget) {
             Verdict::NotLinearizable(_) => Verdict::Unknown(Inconclusive::OnlyNilRead),
             verdict => verdict,
         }

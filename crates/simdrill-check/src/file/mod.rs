@@ -33,7 +33,7 @@ use std::str::FromStr;
 use simdrill_support::counted;
 
 use crate::budget::Budget;
-use crate::checker::check_within;
+use crate::checker::check_observed;
 use crate::models::Kv;
 use crate::set::{self, SetInput};
 use crate::verdict::Verdict;
@@ -194,7 +194,7 @@ impl FileHistory {
     pub fn check(&self, budget: Budget) -> Verdict {
         match &self.0 {
             Contents::Registers(model, history) => model.check(history, budget),
-            Contents::Kv(model, history) => check_within(model, history, budget),
+            Contents::Kv(model, history) => check_observed(model, history, budget),
             Contents::Sets(history) => set::check_sets(history, split),
         }
     }

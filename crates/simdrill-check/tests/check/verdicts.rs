@@ -44,6 +44,18 @@ fn a_history_that_could_not_have_failed_is_not_a_pass() {
 }
 
 #[test]
+fn a_workload_in_rust_that_never_asks_for_a_read_is_judged_on_its_writes() {
+    let recorder = Recorder::new();
+    recorder
+        .invoke("a", KvInput::append("k", "x"))
+        .ok(Reply::Done);
+    assert_eq!(
+        check(&Kv::new(), &recorder.history()),
+        Verdict::Linearizable
+    );
+}
+
+#[test]
 fn legal_replies_are_found_however_hard_the_verdict_was() {
     let shape = Shape {
         operations: 300,

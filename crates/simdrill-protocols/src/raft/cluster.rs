@@ -159,8 +159,7 @@ fn judge(cluster: &Cluster) -> Verdict {
     use simdrill_check::Verdict::{Linearizable, NotLinearizable, Unknown};
     let history = cluster.history();
     match simdrill_check::check(&Kv::new(), &history) {
-        // Where clients only wrote, the invariants have still followed each write into the logs.
-        Linearizable | Unknown(simdrill_check::Inconclusive::NothingRead) => Verdict::Holds,
+        Linearizable => Verdict::Holds,
         NotLinearizable(violation) => {
             let text = violation.to_string();
             cluster.0.violation.replace(Some(*violation));
