@@ -112,6 +112,7 @@ fn a_leader_backs_up_over_a_hundred_wrong_entries_in_a_few_messages() {
         tester.catch_up(&[old]).await;
         assert!(tester.status(old).applied >= ENTRIES && tester.status(old).last <= goal);
         assert!(sent() - before <= 8, "{} messages", sent() - before);
+        assert_eq!(tester.get("k").await.len() as u64, ENTRIES + 1);
     });
     assert_always(&labels, OVERWRITTEN);
 }
