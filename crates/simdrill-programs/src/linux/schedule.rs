@@ -98,6 +98,17 @@ impl Kernel {
         ))
     }
 
+    /// Whether any thread can run, or waits only for the disk.
+    pub(crate) fn is_at_work(&self) -> bool {
+        self.threads.values().any(|thread| match &thread.state {
+            _ if self.processes[&thread.pid].is_stopped => false,
+            State::Waiting(wait) => wait
+                .deadline
+                .is_some_and(|deadline| deadline <= self.now || wait.sequel.is_some()),
+            _ => true,
+        })
+    }
+
     /// The earliest that each thread can run, if nothing else happens.
     fn turn_times(&self) -> impl Iterator<Item = (Tid, u64)> {
         let any_stopped = self.processes.values().any(|process| process.is_stopped);
@@ -213,6 +224,7 @@ impl Kernel {
         let (tid, mut attempt) = (self.current, Attempt::default());
         if let Some(thread) = self.threads.get_mut(&tid) {
             attempt = std::mem::take(&mut thread.attempt);
+            thread.last_call = number;
             if let Some(result) = result {
                 thread.registers.rax = result as u64;
                 // An interrupted call keeps its own mask until the handler has been entered.

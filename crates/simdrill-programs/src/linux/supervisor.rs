@@ -8,10 +8,11 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use nix::errno::Errno;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use simdrill::driver::{self, NodeDriver};
 use simdrill::{FailureKind, Node, secs};
-use simdrill_host::{Interface, Names};
+use simdrill_host::{Interface, Names, Written};
 
 use super::command::Command;
 use super::kernel::Kernel;
@@ -21,6 +22,8 @@ use super::site::Site;
 use super::trace::{LaunchError, Lost, Pinned};
 
 const RESTART_DELAY: Duration = secs(1);
+/// How long the end of a run waits for a client's last bytes to arrive, and for a server to act.
+const LINGER: Duration = secs(10);
 
 /// Dropping it kills the programs and sends nothing, as a crash must.
 struct Supervisor {
@@ -31,7 +34,20 @@ struct Supervisor {
     start_at: Option<Duration>,
     ready_by: Option<Duration>,
     exit: Rc<Exit>,
+    ends: LooseEnds,
     _pinned: Option<Rc<Pinned>>,
+}
+
+/// What must finish before the run is judged, so that a server cannot fail unseen just after it.
+#[derive(Default)]
+struct LooseEnds {
+    /// What a client had written when it exited.
+    parting: Option<Written>,
+    /// Whether the programs have been at work ever since they started, or since something arrived.
+    is_reacting: bool,
+    is_asked: Cell<bool>,
+    given_up_at: Option<Duration>,
+    are_left: bool,
 }
 
 /// Tells a client's boot that its program has exited.
@@ -51,6 +67,10 @@ pub(crate) async fn boot(site: Rc<Site>, node: Node) {
     if site.program.is_client {
         site.cluster.ready().await;
     }
+    // Each file of the machine that a program has open is a descriptor here, and the limit is often 1,024.
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
     let names = Names::of(&site.control);
     let (interface, host) = Interface::new(&node, &names);
     let kernel = match Kernel::new(&node, &site, &Network::new(host, names, site.address)) {
@@ -68,6 +88,7 @@ pub(crate) async fn boot(site: Rc<Site>, node: Node) {
             .ready_port
             .map(|_| node.now().saturating_add(site.program.ready_limit)),
         exit: exit.clone(),
+        ends: LooseEnds::default(),
         _pinned: Pinned::this_thread(),
     }));
     let killed = Rc::downgrade(&supervisor);
@@ -99,6 +120,12 @@ impl NodeDriver for Driver {
     fn is_runnable(&self) -> bool {
         false
     }
+
+    fn has_loose_ends(&self) -> bool {
+        let ends = &self.0.borrow().ends;
+        ends.is_asked.set(true);
+        ends.are_left
+    }
 }
 
 impl Supervisor {
@@ -107,8 +134,11 @@ impl Supervisor {
         self.kernel.read_clocks();
         self.interface
             .receive(&mut self.kernel.network.host.borrow_mut(), now, context);
-        self.kernel.has_news |= self.kernel.network.take_events();
+        let has_arrived = self.kernel.network.take_events();
+        self.kernel.has_news |= has_arrived;
+        self.ends.is_reacting |= has_arrived;
         if self.start_at.take_if(|at| *at <= now).is_some() {
+            self.ends.is_reacting = true;
             self.start();
         }
         if let Err(breakdown) = self.kernel.take_turn() {
@@ -119,16 +149,27 @@ impl Supervisor {
         }
         self.check_ready(now);
         self.transmit(context);
+        let next_turn = self.kernel.next_turn();
+        self.note_loose_ends(now);
         let retransmission = self.kernel.network.host.borrow().poll_timeout();
-        [
-            self.kernel.next_turn(),
-            retransmission,
-            self.start_at,
-            self.ready_by,
-        ]
-        .into_iter()
-        .flatten()
-        .min()
+        [next_turn, retransmission, self.start_at, self.ready_by]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn note_loose_ends(&mut self, now: Duration) {
+        let ends = &mut self.ends;
+        if ends.is_asked.get() {
+            ends.given_up_at.get_or_insert(now + LINGER);
+        }
+        ends.is_reacting =
+            ends.is_reacting && (self.interface.has_looped() || self.kernel.is_at_work());
+        let owes = ends
+            .parting
+            .as_ref()
+            .is_some_and(|written| self.kernel.network.host.borrow().owes(written));
+        ends.are_left = (ends.is_reacting || owes) && ends.given_up_at.is_none_or(|at| now < at);
     }
 
     fn transmit(&mut self, context: &Context<'_>) {
@@ -194,6 +235,7 @@ impl Supervisor {
         node.log(&how);
         node.clear_role();
         if site.program.is_client && status == 0 {
+            self.ends.parting = Some(self.kernel.network.host.borrow().written());
             self.exit.has_come.set(true);
             self.exit.waiter.take().into_iter().for_each(Waker::wake);
         } else if leaves_children && status == 0 {

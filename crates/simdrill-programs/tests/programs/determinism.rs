@@ -94,6 +94,29 @@ fn a_spinning_thread_is_stopped_at_the_same_instruction_in_every_run() {
 }
 
 #[test]
+fn a_shared_directory_gives_the_same_run_wherever_it_is() {
+    let run = |prefix: &str| {
+        let directory = tempfile::Builder::new().prefix(prefix).tempdir().unwrap();
+        std::os::unix::fs::symlink("cat", directory.path().join("link")).unwrap();
+        // Copied by another process, since a fork of this one could keep the file open for writing.
+        assert!(
+            std::process::Command::new("cp")
+                .arg("/bin/cat")
+                .arg(directory.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        let program = shell("ls -li --full-time /here; /here/link /proc/self/maps")
+            .share(directory.path(), "/here");
+        let (report, output) = run_client(1, program);
+        assert!(output.contains(" /here/cat\n"), "{output}");
+        (report.unwrap().digest(), output)
+    };
+    assert_eq!(run("short"), run("a-much-longer-name"));
+}
+
+#[test]
 fn the_digest_covers_what_a_program_writes_even_to_nowhere() {
     let digest = |word: &str| {
         run_client(1, shell(&format!("echo {word} > /dev/null")))

@@ -1,5 +1,6 @@
 //! What makes a run of programs pass, fail or prove nothing.
 
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::thread;
 
@@ -133,6 +134,36 @@ fn a_call_that_is_not_simulated_fails_and_is_named_in_the_report() {
     let named = ["inotify_init1", "system call 999"]
         .map(|call| format!("client asked for {call}, which is not simulated, and got ENOSYS"));
     assert!(report.labels().keys().eq(&named), "{:?}", report.labels());
+}
+
+#[test]
+fn a_server_that_fails_on_a_clients_last_words_or_at_its_start_is_not_missed() {
+    let server = guest(|| {
+        let (stream, _) = TcpListener::bind("0.0.0.0:80").unwrap().accept().unwrap();
+        std::fs::write("request", std::io::read_to_string(stream).unwrap()).unwrap();
+        std::fs::File::open("request").unwrap().sync_all().unwrap();
+        std::process::exit(7);
+    });
+    let client = guest(|| {
+        TcpStream::connect("server:80")
+            .unwrap()
+            .write_all(b"stop")
+            .unwrap()
+    });
+    for (seed, server, client) in [(1, shell("ls /usr; exit 7"), shell(""))]
+        .into_iter()
+        .chain((0..6).map(|seed| (seed, server.clone().ready(80), client.clone())))
+    {
+        let mut sim = Sim::new(seed);
+        sim.program("server", server);
+        sim.program("client", client.client());
+        sim.network().set_unreliable(0.1);
+        let failure = sim.run().unwrap_err();
+        assert!(
+            failure.message().starts_with("server exited with code 7"),
+            "{failure}"
+        );
+    }
 }
 
 #[test]

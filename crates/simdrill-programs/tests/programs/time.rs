@@ -96,6 +96,18 @@ fn a_loop_that_polls_lets_time_pass() {
 }
 
 #[test]
+fn a_sleep_runs_a_little_over_and_more_so_in_a_loop_of_tiny_ones() {
+    let program = guest(|| {
+        for micros in [20, 500] {
+            let start = Instant::now();
+            (0..100).for_each(|_| thread::sleep(std::time::Duration::from_micros(micros)));
+            print!("{} ", start.elapsed().as_millis());
+        }
+    });
+    assert_eq!(output_of(1, program), "101 55 ");
+}
+
+#[test]
 fn a_skewed_clock_moves_the_wall_time_and_a_pause_stretches_a_sleep() {
     let program = guest(|| {
         let (start, wall) = (Instant::now(), SystemTime::now());

@@ -140,8 +140,9 @@ impl Kernel {
             PR_GET_PDEATHSIG => self.memory().write(value, &self.process().orphan_signal)?,
             PR_GET_DUMPABLE => return Ok(1),
             PR_SET_DUMPABLE | PR_SET_KEEPCAPS | PR_GET_KEEPCAPS | PR_CAPBSET_READ
-            | PR_SET_NO_NEW_PRIVS | PR_GET_NO_NEW_PRIVS | PR_SET_TIMERSLACK
-            | PR_SET_THP_DISABLE | PR_GET_THP_DISABLE | PR_SET_PTRACER | PR_SET_VMA => {}
+            | PR_GET_SECUREBITS | PR_CAP_AMBIENT | PR_SET_NO_NEW_PRIVS | PR_GET_NO_NEW_PRIVS
+            | PR_SET_TIMERSLACK | PR_SET_THP_DISABLE | PR_GET_THP_DISABLE | PR_SET_PTRACER
+            | PR_SET_VMA => {}
             _ => return Err(self.unsupported(&format!("prctl option {option}"), Errno::EINVAL)),
         }
         Ok(0)

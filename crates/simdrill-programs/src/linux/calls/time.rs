@@ -16,6 +16,9 @@ pub(super) const NANOS: u64 = 1;
 pub(super) const MICROS: u64 = 1_000;
 /// Linux lets a sleep run this much over, and loops of short sleeps rely on it.
 const SLACK_NANOS: u64 = 50_000;
+/// A thread that only sleeps, for less than that each time, is polling, and gets this much instead.
+/// Go's monitor thread would otherwise make a third of all its calls.
+const POLLING_SLACK_NANOS: u64 = 1_000_000;
 
 #[derive(PartialEq, Eq)]
 enum Clock {
@@ -122,8 +125,15 @@ impl Kernel {
             self.memory()
                 .write_optional(left, &split(deadline - self.now, NANOS))?;
         }
+        let is_polling =
+            time < SLACK_NANOS && self.thread().last_call == self.thread().registers.orig_rax;
+        let slack = if is_polling {
+            POLLING_SLACK_NANOS
+        } else {
+            SLACK_NANOS
+        };
         Err(Wait::on(Awaited::Nothing)
-            .at_most(Some(deadline.saturating_add(SLACK_NANOS)))
+            .at_most(Some(deadline.saturating_add(slack)))
             .into())
     }
 

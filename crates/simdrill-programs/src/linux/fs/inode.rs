@@ -136,6 +136,8 @@ impl Inode {
             Kind::Directory(_) => libc::S_IFDIR,
             Kind::File(_) | Kind::MachineFile { .. } => libc::S_IFREG,
             Kind::Link { .. } => libc::S_IFLNK,
+            // Some programs take any character device for a terminal, and print in colour.
+            Kind::Device(Device::Output | Device::Errors) => libc::S_IFIFO,
             Kind::Device(_) => libc::S_IFCHR,
             Kind::Pipe(_) => libc::S_IFIFO,
             Kind::Socket(_) => libc::S_IFSOCK,

@@ -124,6 +124,9 @@ impl FileSystem {
     pub(crate) fn share(&self, real: &Path, path: &[u8]) -> std::io::Result<()> {
         let real = real.canonicalize()?;
         let metadata = real.metadata()?;
+        self.shares
+            .borrow_mut()
+            .push((real.clone(), Path::new(DISK).join(OsStr::from_bytes(path))));
         let inode = machine::inode(path, real, &metadata).ok_or(Errno::ENODEV)?;
         Ok(self.put(path, |_| inode)?)
     }

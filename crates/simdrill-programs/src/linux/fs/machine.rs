@@ -22,6 +22,14 @@ pub(super) fn look_up(directory: &Rc<Inode>, real: &Path, name: &[u8]) -> Option
 
 /// Nothing for a device, pipe or socket, since those lead out of the simulation.
 pub(super) fn inode(seen_at: &[u8], path: PathBuf, metadata: &Metadata) -> Option<Rc<Inode>> {
+    // Python and Java check their caches against the time of a file, so that stays the real one.
+    // What is shared under another path must look the same in every copy of it.
+    let has_time = metadata.is_file() && path.as_os_str().as_bytes() == seen_at;
+    let modified = if has_time {
+        metadata.mtime().max(0) as u64
+    } else {
+        0
+    };
     let kind = match format(metadata.file_type())? {
         libc::S_IFDIR => Kind::Directory(Directory {
             source: Source::Machine(path),
@@ -35,12 +43,6 @@ pub(super) fn inode(seen_at: &[u8], path: PathBuf, metadata: &Metadata) -> Optio
             path,
             length: metadata.len(),
         },
-    };
-    // Python and Java check their caches against the time of a file, so that stays the real one.
-    let modified = if metadata.is_file() {
-        metadata.mtime().max(0) as u64
-    } else {
-        0
     };
     let modified = modified.saturating_mul(1_000_000_000);
     Some(Inode::new(

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 
 use nix::errno::Errno;
@@ -17,6 +18,8 @@ pub(crate) struct FileSystem {
     pub(crate) disks: Vec<Rc<Inode>>,
     pub(super) memories: Vec<Rc<Inode>>,
     pub(super) journal: RefCell<Journal>,
+    /// The real path of each share, and its path here.
+    pub(super) shares: RefCell<Vec<(PathBuf, PathBuf)>>,
     last_number: Cell<u64>,
     mirrored: RefCell<BTreeMap<u64, Weak<Inode>>>,
 }
@@ -35,6 +38,7 @@ impl FileSystem {
             disks: Vec::new(),
             memories: Vec::new(),
             journal: RefCell::default(),
+            shares: RefCell::default(),
             last_number: Cell::new(1),
             mirrored: RefCell::default(),
         }
@@ -115,6 +119,16 @@ impl FileSystem {
             }
             _ => Err(Errno::ENODEV.into()),
         }
+    }
+
+    /// The path by which programs know the machine's file `real`.
+    pub(crate) fn seen_at(&self, real: &Path) -> PathBuf {
+        let shares = self.shares.borrow();
+        let moved = shares
+            .iter()
+            .rev()
+            .find_map(|(from, to)| Some(to.iter().chain(real.strip_prefix(from).ok()?).collect()));
+        moved.unwrap_or_else(|| real.to_owned())
     }
 
     /// The file whose mirror has this name among a real process's mappings.

@@ -21,6 +21,8 @@ const FREE_FLAGS: i32 = libc::CSIGNAL
     | libc::CLONE_CHILD_SETTID
     | libc::CLONE_CHILD_CLEARTID
     | libc::CLONE_UNTRACED
+    | libc::CLONE_DETACHED
+    | libc::CLONE_IO
     | libc::CLONE_VFORK;
 
 impl Kernel {

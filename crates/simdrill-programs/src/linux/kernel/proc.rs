@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::process::{Pid, Process};
 use super::state::Kernel;
 use crate::linux::facts::{CPU_COUNT, KERNEL_RELEASE, MEMORY_BYTES, RESIDENT_BYTES, USER_ID};
-use crate::linux::fs::{Inode, Listed, Source, Volume, layout};
+use crate::linux::fs::{FileSystem, Inode, Listed, Source, Volume, layout};
 use crate::linux::trace::{self, VDSO_ADDRESS};
 
 const TICKS_A_SECOND: u64 = 100;
@@ -153,7 +153,7 @@ impl Kernel {
             ["cgroup"] => "0::/\n".to_owned(),
             ["mounts"] => format!("{MOUNTS}\n"),
             ["mountinfo"] => "1 1 0:1 / / rw - ext4 /dev/vda rw\n".to_owned(),
-            ["maps"] => describe_mappings(process)?,
+            ["maps"] => describe_mappings(process, self.fs())?,
             ["statm"] => format!("{pages} {pages} 0 0 0 0 0\n"),
             ["stat"] => format!(
                 "{tid} ({name}) {state} {} {} {} 0 -1 0 0 0 0 0 {} 0 0 0 20 0 {} 0 0 {RESIDENT_BYTES} {pages} {} 0 0 {}{}\n",
@@ -228,8 +228,8 @@ fn describe_cpu(index: u64) -> String {
     )
 }
 
-/// Without the real devices and inodes, or the supervisor's own pages.
-fn describe_mappings(process: &Process) -> Option<String> {
+/// Without the real devices, inodes and places of shares, or the supervisor's own pages.
+fn describe_mappings(process: &Process, tree: &FileSystem) -> Option<String> {
     let mut text = String::new();
     for mapping in trace::mappings(process.real.as_ref()?.first_thread().memory()) {
         let trace::Mapping {
@@ -245,6 +245,8 @@ fn describe_mappings(process: &Process) -> Option<String> {
             name if name.starts_with("[v") || name.starts_with("/memfd:vdso") => continue,
             name => name,
         };
+        let name = tree.seen_at(name.as_ref());
+        let name = name.display();
         writeln!(
             text,
             "{start:08x}-{end:08x} {access} {offset:08x} 00:00 0 {name}"

@@ -78,6 +78,8 @@ pub(crate) struct Thread<K> {
     pub(crate) attempt: Attempt,
     /// It does not run before this, because it is at the disk or has been polling.
     pub(crate) not_before: u64,
+    /// The number of the last call that it finished.
+    pub(crate) last_call: u64,
     /// How many calls in a row have achieved nothing.
     pub(crate) idle_calls: u32,
     /// The period of the loop in which it was last stopped, and how many turns in a row ended so.
@@ -204,6 +206,7 @@ impl<K> Thread<K> {
             state: State::Returning,
             attempt: Attempt::default(),
             not_before: 0,
+            last_call: u64::MAX,
             idle_calls: 0,
             spin: None,
             name: name[..name.len().min(15)].to_vec(),

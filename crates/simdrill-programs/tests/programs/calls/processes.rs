@@ -41,6 +41,38 @@ fn threads_share_locks_and_channels_and_can_be_joined() {
 }
 
 #[test]
+fn a_thread_can_be_made_with_the_flags_that_musl_uses() {
+    on_both_kernels(|| {
+        extern "C" fn end(_: *mut c_void) -> i32 {
+            0
+        }
+        let sharing =
+            CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+        let flags = sharing | CLONE_DETACHED | CLONE_CHILD_CLEARTID;
+        let (stack, is_alive) = (
+            vec![0_u128; 4_096].leak().as_mut_ptr_range().end,
+            AtomicU32::new(1),
+        );
+        assert!(
+            unsafe {
+                clone(
+                    end,
+                    stack.cast(),
+                    flags,
+                    std::ptr::null_mut(),
+                    0_usize,
+                    0_usize,
+                    is_alive.as_ptr(),
+                )
+            } > 0
+        );
+        while is_alive.load(SeqCst) == 1 {
+            let _ = call!(SYS_futex, &is_alive, FUTEX_WAIT, 1, 0);
+        }
+    });
+}
+
+#[test]
 fn a_thread_that_spins_with_no_system_call_lets_another_release_it() {
     on_both_kernels(|| {
         static IS_FREE: AtomicBool = AtomicBool::new(false);
