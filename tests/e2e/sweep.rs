@@ -130,7 +130,7 @@ fn a_truncated_altered_or_newer_replay_file_exits_2_with_the_cause() {
     let cases = [
         (bytes[..bytes.len() - 1].to_vec(), "truncated"),
         (raised(bytes.len() - 9), "altered"),
-        (raised(16), "newer"),
+        (raised(17), "newer"),
         (BUGGY.into(), "not a simdrill replay"),
     ];
     for (bytes, cause) in cases {

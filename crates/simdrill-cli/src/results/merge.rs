@@ -161,6 +161,7 @@ fn combine(mut whole: SweepResult, shard: SweepResult) -> SweepResult {
     whole.seeds += shard.seeds;
     whole.passed += shard.passed;
     whole.real_ms = whole.real_ms.saturating_add(shard.real_ms);
+    whole.warnings.extend(shard.warnings);
     whole.failed.extend(shard.failed);
     whole.inconclusive.extend(shard.inconclusive);
     for (label, seeds) in shard.sometimes {

@@ -40,7 +40,7 @@ impl RunResult<'_> {
         let failure = self.result.as_ref().err().map(
             |failure| json!({ "kind": failure.kind().to_string(), "message": failure.message() }),
         );
-        json!({
+        let mut json = json!({
             "name": self.scenario.name(),
             "model": MODEL_VERSION,
             "workload_version": self.scenario.workload_version(),
@@ -66,7 +66,11 @@ impl RunResult<'_> {
             "sometimes": report.labels(),
             "workload": self.summary,
             "failure": failure,
-        })
+        });
+        if report.warnings().next().is_some() {
+            json["warnings"] = report.warnings().collect();
+        }
+        json
     }
 
     /// Writes the timeline, if one is wanted, and then the result.
@@ -100,6 +104,10 @@ impl fmt::Display for RunResult<'_> {
                 report.seed()
             )?,
             Err(failure) => writeln!(f, "{failure}")?,
+        }
+        // A failure prints its own.
+        for warning in self.result.iter().flat_map(Report::warnings) {
+            writeln!(f, "\n  warning: {}", one_line(warning))?;
         }
         let (seconds, events) = (
             report.now().as_secs_f64(),

@@ -3,7 +3,7 @@
 //! Invariant: nothing in the JSON of a whole sweep depends on the jobs, the machine or the clock, so
 //! merged shards are equal to the sweep that was not sharded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
@@ -43,6 +43,9 @@ pub(crate) struct SweepResult {
     /// In how many seeds each label was reached. Expected labels are here even if none did.
     pub(super) sometimes: BTreeMap<String, u64>,
     pub(super) first_failure: Option<FirstFailure>,
+    /// What the simulator could not do for a program, in any seed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) warnings: BTreeSet<String>,
     /// The real time that it took; of several shards, the sum.
     #[serde(skip)]
     pub(super) real_ms: u64,
@@ -145,6 +148,7 @@ impl SweepResult {
             first_failure: report
                 .finding()
                 .map(|finding| FirstFailure::new(finding, replay)),
+            warnings: report.warnings().map(str::to_owned).collect(),
             real_ms,
             shard_ms: (shard != Shard::WHOLE).then_some(real_ms),
         };
@@ -307,6 +311,7 @@ impl fmt::Display for SweepResult {
                 "an expected label was not reached here; `merge` judges the whole".to_owned(),
             );
         }
+        remarks.extend((self.warnings.iter()).map(|text| format!("warning: {}", one_line(text))));
         remarks.extend(self.shortfalls.iter().cloned());
         if !remarks.is_empty() {
             writeln!(f, "\n  {}", remarks.join("\n  "))?;

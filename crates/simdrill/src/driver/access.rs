@@ -55,9 +55,31 @@ pub fn step(node: &Node, word: u64, text: impl FnOnce() -> String) {
     let mut state = node.world().state.borrow_mut();
     let (now, hash) = (state.now(), state.nodes.name(node.index()).hash);
     state.trace.digest.event(now, Tag::Step, [hash, word]);
+    state.trace.remarks.steps += 1;
     if state.trace.end.is_some() {
         state.record(node.index(), || What::Log(text()));
     }
+}
+
+/// Says something that the report must name even if the run passes. Each text counts once.
+pub fn warn(node: &Node, text: &str) {
+    let mut state = node.world().state.borrow_mut();
+    if state.trace.remarks.warnings.insert(text.to_owned()) {
+        state.record(node.index(), || What::Log(format!("warning: {text}")));
+    }
+}
+
+/// Notes an executable that the run rests on, so that a replay can say when it has changed.
+pub fn depends_on(control: &Control, path: &str, hash: u64) {
+    let remarks = &mut control.0.state.borrow_mut().trace.remarks;
+    remarks.executables.insert(path.to_owned(), hash);
+}
+
+/// Has a file of this name saved with a failure. `contents` is called only for a recorded run, and
+/// must not call the simulator.
+pub fn attach_to_failure(control: &Control, name: &str, contents: impl Fn() -> Vec<u8> + 'static) {
+    let attachments = &mut control.0.state.borrow_mut().trace.attachments;
+    attachments.insert(name.to_owned(), Box::new(contents));
 }
 
 /// Calls `last_words` if this incarnation is killed, but not if it crashes. The node's handle can

@@ -10,13 +10,27 @@ use crate::trace::recorder::CHECKPOINT_EVENTS;
 use crate::trace::text::lines;
 
 /// Two orders of a small map agree half of the time, so one pair of runs may show nothing.
-pub(super) const ATTEMPTS_MAX: usize = 32;
+const ATTEMPTS_MAX: usize = 32;
+const ATTEMPTS_WITH_PROGRAMS_MAX: usize = 4;
 
 const USUAL_CAUSES: &str = "\
   iterating a HashMap or HashSet (use BTreeMap or BTreeSet)
   a real clock, Instant::now or SystemTime::now (use node.now or node.wall_clock)
   an unseeded generator, such as rand::rng or a uuid (use node.rng)
   a static or thread-local that outlives the run (keep state inside the test)";
+
+const USUAL_CAUSES_IN_PROGRAMS: &str = "\
+  the rdrand instruction, which cannot be trapped
+  a file of this machine that changed between the runs
+  memory that is read before it is written";
+
+/// How many more runs to make in search of one that differs from `first`.
+pub(super) fn attempts(first: &Outcome) -> usize {
+    match first.summary.has_programs() {
+        true => ATTEMPTS_WITH_PROGRAMS_MAX,
+        false => ATTEMPTS_MAX,
+    }
+}
 
 /// The problem to count for a seed whose two runs differed.
 pub(super) fn mismatch(first: &Outcome, second: &Outcome) -> Problem {
@@ -67,6 +81,7 @@ pub(super) fn explain(subject: Subject<'_>, seed: u64, mut problem: Problem) -> 
         }
     }
     let causes = subject.runner.and_then(|runner| runner.usual_leaks());
+    let causes = causes.or(first.summary.has_programs().then_some(USUAL_CAUSES_IN_PROGRAMS));
     problem.message += "\n\nusual causes:";
     for cause in causes.unwrap_or(USUAL_CAUSES).lines() {
         problem.message += &format!("\n  {}", cause.trim_start());
@@ -79,7 +94,7 @@ fn runs_that_part(subject: Subject<'_>, seed: u64) -> (Outcome, Option<Outcome>)
     let pair = |detail| {
         let record = || subject.run(seed, Script::default(), detail);
         let first = record();
-        let second = (0..ATTEMPTS_MAX)
+        let second = (0..attempts(&first))
             .map(|_| record())
             .find(|second| !second.is_same_run(&first));
         (first, second)

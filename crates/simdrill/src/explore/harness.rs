@@ -75,7 +75,7 @@ impl Sweep {
                 narrowed.map_or_else(String::new, |text| format!("\n  it {text}"))
             )),
             None => {
-                if !report.inconclusive().is_empty() {
+                if !report.inconclusive().is_empty() || report.warnings().next().is_some() {
                     test.warn(&report.to_string());
                 }
                 if let Some(text) = narrowed {
@@ -174,7 +174,7 @@ impl Test {
     }
 }
 
-/// Writes a failure's picture, named after a replay file, and adds the line that points to it.
+/// Writes a failure's picture and output, named after a replay file, and adds the lines that point to them.
 fn pictured(failure: Failure, replay: &Path) -> Failure {
     let path = replay.with_extension("html");
     let written = write_atomically(&path, Page::of_failure(&failure).to_html().as_bytes());
@@ -182,7 +182,7 @@ fn pictured(failure: Failure, replay: &Path) -> Failure {
         Ok(()) => path.display().to_string(),
         Err(error) => format!("could not write {}: {error}", path.display()),
     };
-    failure.with_link("picture", &line)
+    (failure.with_link("picture", &line)).with_output_saved(&replay.with_extension("output"))
 }
 
 /// `simdrill` in Cargo's target folder, relative to the working directory if it lies within.

@@ -1,5 +1,7 @@
 //! A failure that can be run again: its seed and the faults that shrinking left.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Item, Plan};
@@ -40,7 +42,7 @@ pub struct Replay {
     lacks_fault: bool,
 }
 
-/// The body of a replay file in format 1. A new field needs a new format.
+/// The body of a replay file. A new field needs a new format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stored {
     pub(super) seed: u64,
@@ -52,6 +54,9 @@ pub(super) struct Stored {
     pub(super) faults_before: u64,
     pub(super) is_minimal: bool,
     pub(super) attachment: String,
+    /// The hash of each, by its path. Format 2 has them after the rest.
+    #[serde(skip)]
+    pub(super) executables: BTreeMap<String, u64>,
 }
 
 /// The result of running a [`Replay`].
@@ -59,6 +64,7 @@ pub(super) struct Stored {
 pub struct Replayed {
     result: Result<Report, Failure>,
     change: Option<&'static str>,
+    changed_executables: Vec<String>,
 }
 
 impl Replay {
@@ -143,6 +149,11 @@ impl Replay {
         let Stored { seed, plan, .. } = &self.stored;
         let script = plan.as_ref().map(Plan::script).unwrap_or_default();
         let mut outcome = subject.run(*seed, script, Detail::Timeline);
+        let found = &outcome.summary.remarks.executables;
+        let changed_executables: Vec<String> = (self.stored.executables.iter())
+            .filter(|&(path, hash)| found.get(path).is_some_and(|now| now != hash))
+            .map(|(path, _)| path.clone())
+            .collect();
         let change = (outcome.summary.digest != self.stored.digest).then_some(
             if self.model < MODEL_VERSION {
                 "an earlier simdrill saved this, so its digest cannot be compared"
@@ -159,17 +170,17 @@ impl Replay {
             // What was saved may be that the seed's runs differ, which one run cannot show.
             None => {
                 let run = |_| subject.run(*seed, Script::default(), Detail::Digest);
-                let mut others = (0..determinism::ATTEMPTS_MAX).map(run);
+                let mut others = (0..determinism::attempts(&outcome)).map(run);
                 if let Some(other) = others.find(|other| !other.is_same_run(&outcome)) {
                     let problem = determinism::mismatch(&outcome, &other);
                     let result = Err(determinism::explain(subject, *seed, problem));
-                    return Replayed { result, change };
+                    return Replayed { result, change, changed_executables };
                 }
             }
         }
         let Some(problem) = outcome.problem.take() else {
             let result = Ok(outcome.into_report());
-            return Replayed { result, change };
+            return Replayed { result, change, changed_executables };
         };
         let (before, is_minimal) = (self.stored.faults_before as usize, self.stored.is_minimal);
         let shrunk =
@@ -177,7 +188,7 @@ impl Replay {
         let mut failure = Failure::new(outcome.into_report(), problem);
         (failure.0.shrunk, failure.0.standing) = (shrunk, change.map(str::to_owned));
         let result = Err(failure);
-        Replayed { result, change }
+        Replayed { result, change, changed_executables }
     }
 
     /// A minimal failure needed every one of its faults, so a run that escapes one shows nothing.
@@ -222,6 +233,11 @@ impl Replayed {
         self.change
     }
 
+    /// The executables of programs that are no longer those of the saved run.
+    pub fn changed_executables(&self) -> &[String] {
+        &self.changed_executables
+    }
+
     /// How the run ended.
     pub fn into_result(self) -> Result<Report, Failure> {
         self.result
@@ -239,6 +255,7 @@ impl Stored {
             faults_before: 0,
             is_minimal: false,
             attachment: String::new(),
+            executables: failure.report().summary.remarks.executables.clone(),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The replay file: a fixed header, then the postcard body.
 //!
 //! The header is the magic line, then little-endian words: the format (32 bits), the model
-//! version (32), the body's length (64) and its XXH3 (64).
+//! version (32), the body's length (64) and its XXH3 (64). Format 2 adds the hashes of executables
+//! to the body, and is written only for a run that has some.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,7 +17,7 @@ use crate::kernel::MODEL_VERSION;
 use crate::kernel::hash::of_bytes;
 
 const MAGIC: &[u8; 16] = b"simdrill replay\n";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const FILE_BYTES_MAX: u64 = 64 << 20;
 
 /// Why a replay file could not be read or written.
@@ -63,8 +64,12 @@ impl Replay {
 
     /// Writes a replay file, and its folder if need be. A reader sees the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), ReplayError> {
-        let body = postcard::to_allocvec(&self.stored).expect("plain data encodes");
-        let versions = [FORMAT_VERSION, self.model].map(u32::to_le_bytes).concat();
+        let (format, body) = match &self.stored.executables {
+            none if none.is_empty() => (1, postcard::to_allocvec(&self.stored)),
+            some => (FORMAT_VERSION, postcard::to_allocvec(&(&self.stored, some))),
+        };
+        let body = body.expect("plain data encodes");
+        let versions = [format, self.model].map(u32::to_le_bytes).concat();
         let check = [body.len() as u64, of_bytes(&body)]
             .map(u64::to_le_bytes)
             .concat();
@@ -103,10 +108,19 @@ fn decode(bytes: &[u8]) -> Result<Replay, ReplayError> {
         return Err(ReplayError::Truncated);
     }
     let is_intact = is_whole && rest.len() as u64 == length && format > 0 && model > 0;
-    let stored = is_intact.then(|| postcard::from_bytes(rest).ok()).flatten();
+    let stored = is_intact.then(|| decode_body(format, rest)).flatten();
     let mut replay = Replay::new(stored.filter(is_sound).ok_or(ReplayError::Altered)?);
     replay.model = model;
     Ok(replay)
+}
+
+fn decode_body(format: u32, bytes: &[u8]) -> Option<Stored> {
+    let (mut stored, rest) = postcard::take_from_bytes::<Stored>(bytes).ok()?;
+    if format > 1 {
+        stored.executables = postcard::from_bytes(rest).ok()?;
+    }
+    // The header has no checksum, so a wrong format must show in the body.
+    (stored.executables.is_empty() == rest.is_empty()).then_some(stored)
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], ReplayError> {

@@ -211,7 +211,7 @@ impl Shrinker<'_> {
         }
         let outcome = self.subject.run(self.seed, plan.script(), Detail::Digest);
         self.runs -= 1;
-        self.events = self.events.saturating_sub(outcome.summary.events);
+        self.events = self.events.saturating_sub(outcome.summary.cost());
         self.is_same_failure(&outcome)
     }
 

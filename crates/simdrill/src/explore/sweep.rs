@@ -23,6 +23,8 @@ use crate::trace::text::{counted, grouped};
 /// The first seeds, and then one in so many, are run twice even if they pass.
 const TWICE_FIRST: u64 = 8;
 const TWICE_EVERY: u64 = 61;
+/// Of the first seeds, only so many if they run programs.
+const TWICE_FIRST_WITH_PROGRAMS: u64 = 2;
 /// As much as a main thread usually has, so that a test behaves alike on any number of jobs.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -116,6 +118,8 @@ impl Sweep {
     }
 
     /// Lets shrinking make this many runs, with 10,000 events for each. The default is 5,000.
+    ///
+    /// A program's system call counts as 8 events.
     pub fn shrink_runs(mut self, runs: u64) -> Self {
         self.shrink_runs = runs;
         self
@@ -214,11 +218,7 @@ impl Sweep {
         while !self.should_stop(shared)
             && let Some(offset) = self.offset(shared.next.fetch_add(1, Relaxed))
         {
-            let outcome = run_seed(
-                subject,
-                self.first + offset,
-                offset < TWICE_FIRST || offset % TWICE_EVERY == 0,
-            );
+            let outcome = run_seed(subject, self.first + offset, offset);
             if outcome.failure().is_some() {
                 shared.failed.fetch_add(1, Relaxed);
             }
@@ -258,12 +258,17 @@ struct Shared {
     failed: AtomicU64,
 }
 
-fn run_seed(subject: Subject<'_>, seed: u64, is_sampled: bool) -> Outcome {
+fn run_seed(subject: Subject<'_>, seed: u64, offset: u64) -> Outcome {
     let run = || subject.run(seed, Script::default(), Detail::Digest);
     let mut outcome = run();
     let failure = outcome.failure().map(|problem| problem.signature.kind());
+    // Programs are too slow to repeat every failure. The one that is reported is repeated later.
+    let is_repeated = match outcome.summary.has_programs() {
+        true => offset < TWICE_FIRST_WITH_PROGRAMS,
+        false => offset < TWICE_FIRST || failure.is_some(),
+    };
     // A seed that hung has already cost its whole time limit.
-    if failure != Some(FailureKind::Aborted) && (is_sampled || failure.is_some()) {
+    if failure != Some(FailureKind::Aborted) && (is_repeated || offset.is_multiple_of(TWICE_EVERY)) {
         let again = run();
         if !again.is_same_run(&outcome) {
             outcome.problem = Some(determinism::mismatch(&outcome, &again));

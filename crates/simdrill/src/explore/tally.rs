@@ -1,6 +1,6 @@
 //! What a sweep found. Adding seeds in any order, on any number of threads, gives the same tally.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::finding::Finding;
@@ -19,6 +19,7 @@ pub struct SweepReport {
     inconclusive: Vec<u64>,
     causes: BTreeMap<Signature, Cause>,
     labels: BTreeMap<String, u64>,
+    warnings: BTreeSet<String>,
     pub(super) expected: Vec<String>,
     pub(super) was_stopped: bool,
     pub(super) finding: Option<Finding>,
@@ -105,6 +106,11 @@ impl SweepReport {
         &self.labels
     }
 
+    /// The [`warnings`](crate::Report::warnings) of all seeds, each once.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str)
+    }
+
     /// Whether the stop flag ended the sweep early.
     pub fn was_stopped(&self) -> bool {
         self.was_stopped
@@ -122,6 +128,7 @@ impl SweepReport {
             inconclusive: Vec::new(),
             causes: BTreeMap::new(),
             labels: BTreeMap::new(),
+            warnings: BTreeSet::new(),
             expected: Vec::new(),
             was_stopped: false,
             finding: None,
@@ -130,6 +137,7 @@ impl SweepReport {
 
     pub(super) fn add(&mut self, outcome: Outcome) {
         let seed = outcome.summary.seed;
+        self.warnings.extend(outcome.summary.remarks.warnings);
         // A seed that proves nothing cannot vouch for a label either.
         if !outcome
             .problem
@@ -158,6 +166,7 @@ impl SweepReport {
 
     pub(super) fn merge(mut self, other: SweepReport) -> SweepReport {
         self.passed += other.passed;
+        self.warnings.extend(other.warnings);
         for (own, more) in [
             (&mut self.failed, other.failed),
             (&mut self.inconclusive, other.inconclusive),
@@ -255,6 +264,9 @@ impl fmt::Display for SweepReport {
                     ""
                 }
             )?;
+        }
+        for warning in &self.warnings {
+            write!(f, "\n  warning: {}", one_line(warning))?;
         }
         for (label, seeds) in &self.labels {
             write!(f, "\n  {label:?} reached in {}", counted(*seeds, "seed"))?;

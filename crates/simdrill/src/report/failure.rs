@@ -1,7 +1,10 @@
 //! A run that did not pass.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use simdrill_support::write_atomically;
 
 use super::summary::Report;
 use crate::network::Counters;
@@ -123,6 +126,24 @@ impl Failure {
     pub fn with_link(mut self, label: &str, target: &str) -> Self {
         self.0.links.push((label.to_owned(), target.to_owned()));
         self
+    }
+
+    /// Writes all that each program printed into `folder`, and adds the closing line that points
+    /// there. It does nothing for a run that had no programs or was not recorded.
+    #[must_use]
+    pub fn with_output_saved(self, folder: &Path) -> Self {
+        let files = &self.0.report.summary.files;
+        if files.is_empty() {
+            return self;
+        }
+        let written = files.iter().try_for_each(|(name, contents)| {
+            write_atomically(&folder.join(name.replace(['/', '\\'], "_")), contents)
+        });
+        let line = match written {
+            Ok(()) => folder.display().to_string(),
+            Err(error) => format!("could not write in {}: {error}", folder.display()),
+        };
+        self.with_link("output", &line)
     }
 
     pub(crate) fn new(report: Report, problem: Problem) -> Self {

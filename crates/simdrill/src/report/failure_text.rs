@@ -44,6 +44,9 @@ impl fmt::Display for Failure {
         for line in problem.message.lines() {
             writeln!(f, "{}", format!("  {}", one_line(line)).trim_end())?;
         }
+        for warning in report.warnings() {
+            writeln!(f, "\n  warning: {}", one_line(warning))?;
+        }
         if let Some(shrunk) = shrunk {
             write_faults(f, shrunk)?;
         }

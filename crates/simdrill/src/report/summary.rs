@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::kernel::time::Stamp;
 use crate::network::Counters;
 use crate::network::Tally;
-use crate::trace::text::counted;
+use crate::trace::remarks::Remarks;
+use crate::trace::text::{counted, one_line};
 use crate::trace::{Digest, Timeline};
 
 /// What happened in a run.
@@ -28,6 +29,24 @@ pub(crate) struct Summary {
     pub(crate) events: u64,
     pub(crate) tally: Tally,
     pub(crate) labels: BTreeMap<String, u64>,
+    pub(crate) remarks: Remarks,
+    /// What is saved with a failure, by file name. Only a recorded run has it.
+    pub(crate) files: BTreeMap<String, Vec<u8>>,
+}
+
+/// A system call takes as long as some dozens of events, but a search among programs is worth more time.
+const EVENTS_PER_STEP: u64 = 8;
+
+impl Summary {
+    /// What the run took, counted in events, so that it is the same on every machine.
+    pub(crate) fn cost(&self) -> u64 {
+        self.events + self.remarks.steps * EVENTS_PER_STEP
+    }
+
+    /// Such a run may take seconds.
+    pub(crate) fn has_programs(&self) -> bool {
+        self.remarks.steps > 0
+    }
 }
 
 impl Report {
@@ -61,6 +80,11 @@ impl Report {
         &self.summary.labels
     }
 
+    /// What the simulator could not do for a program, such as a system call that it lacks.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.summary.remarks.warnings.iter().map(String::as_str)
+    }
+
     /// The recorded events.
     ///
     /// Panics if recording was off, since a check of an empty timeline would pass for no reason.
@@ -82,7 +106,8 @@ impl fmt::Display for Report {
             self.seed(),
             Stamp(self.summary.now),
             self.digest()
-        )
+        )?;
+        (self.warnings()).try_for_each(|warning| write!(f, "\n  warning: {}", one_line(warning)))
     }
 }
 

@@ -117,6 +117,11 @@ impl Sim {
             events: state.scheduler.events(),
             tally: state.network.tally(),
             labels: state.trace.labels.clone(),
+            remarks: state.trace.remarks.clone(),
+            files: (state.trace.attachments.iter())
+                .filter(|_| with_timeline)
+                .map(|(name, contents)| (name.clone(), contents()))
+                .collect(),
         };
         Report {
             summary,

@@ -5,6 +5,7 @@ pub(crate) mod digest;
 pub(crate) mod event;
 pub(crate) mod problem;
 pub(crate) mod recorder;
+pub(crate) mod remarks;
 pub(crate) mod text;
 pub(crate) mod timeline;
 

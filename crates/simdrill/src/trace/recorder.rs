@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use super::digest::Hasher;
 use super::event::{End, Event, What};
+use super::remarks::{Attachment, Remarks};
 use super::timeline::Timeline;
 use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::hash::of_bytes;
@@ -39,6 +40,9 @@ pub(crate) struct Recorder {
     pub(crate) checkpoints: Vec<u64>,
     /// How often each `sometimes` label was reached.
     pub(crate) labels: BTreeMap<String, u64>,
+    pub(crate) remarks: Remarks,
+    /// By the name of their file.
+    pub(crate) attachments: BTreeMap<String, Attachment>,
     events: VecDeque<Event>,
     next_id: u64,
 }
