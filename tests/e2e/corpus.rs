@@ -20,6 +20,12 @@ const UNPINNED_KEYS: [&str; 8] = [
     "warnings",
 ];
 
+const CAN_RUN_PROGRAMS: bool = cfg!(all(
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_env = "gnu"
+));
+
 #[test]
 fn every_stored_case_gives_its_stored_result() {
     let mut faults = Vec::new();
@@ -32,6 +38,9 @@ fn every_stored_case_gives_its_stored_result() {
         assert!(!cases.is_empty());
         for case in cases {
             let (name, command) = case.split_once(':').unwrap();
+            if name.starts_with("programs-") && !CAN_RUN_PROGRAMS {
+                continue;
+            }
             let tried = try_case(&sandbox, &release.join("expected"), name, command);
             faults.extend(tried.err().map(|fault| format!("{name}: {fault}")));
         }
@@ -41,8 +50,10 @@ fn every_stored_case_gives_its_stored_result() {
 
 #[test]
 fn a_stored_record_opens_whole_with_its_sentences() {
-    for release in releases() {
-        let path = release.join("inputs/record.json");
+    let records = releases().map(|release| release.join("inputs/record.json"));
+    let records: Vec<_> = records.filter(|path| path.exists()).collect();
+    assert!(!records.is_empty());
+    for path in records {
         let stored = serde_json::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
         let arguments = ["review", path.to_str().unwrap(), "--json"];
         let opened = Sandbox::new().run(&arguments).exits(0).json();

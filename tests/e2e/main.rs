@@ -14,6 +14,8 @@ mod layers;
 mod live;
 mod outputs;
 mod pictures;
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+mod programs;
 mod raft;
 mod review;
 mod scenarios;

@@ -3,8 +3,12 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+
+/// The ports that a host chooses by itself.
+pub(crate) const EPHEMERAL: RangeInclusive<u16> = 49_152..=65_535;
 
 /// A TCP segment or a UDP datagram, on its way between hosts.
 #[derive(Clone, Debug)]
@@ -104,7 +108,14 @@ impl fmt::Debug for Segment {
             Body::Probe(_) => f.write_str("window probe"),
             Body::Data(_, chunk) if chunk.bytes.is_empty() => f.write_str("close"),
             Body::Data(_, chunk) => {
-                write!(f, "at {} \"{}\"", chunk.offset, chunk.bytes.escape_ascii())
+                // Whoever connects has a port that the host chose, and is taken to be the one who asks.
+                let part = match [self.from, self.to].map(|end| EPHEMERAL.contains(&end.port)) {
+                    [true, false] => "request ",
+                    [false, true] => "reply ",
+                    _ => "",
+                };
+                write!(f, "{part}at {} ", chunk.offset)?;
+                write_bytes(f, &chunk.bytes)
             }
         }
     }
@@ -112,12 +123,34 @@ impl fmt::Debug for Segment {
 
 impl fmt::Debug for Datagram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "udp {}>{} \"{}\"",
-            self.from,
-            self.to,
-            self.bytes.escape_ascii()
-        )
+        write!(f, "udp {}>{} ", self.from, self.to)?;
+        write_bytes(f, &self.bytes)
     }
+}
+
+/// Text is quoted. Other bytes are counted, and shown with a dot for each that is no letter or sign.
+fn write_bytes(f: &mut fmt::Formatter<'_>, bytes: &[u8]) -> fmt::Result {
+    let is_binary = |letter: char| letter.is_control() && !letter.is_ascii_whitespace();
+    if let Some(text) = str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains(is_binary))
+    {
+        return write!(f, "{text:?}");
+    }
+    write!(
+        f,
+        "{} ",
+        simdrill_support::counted(bytes.len() as u64, "byte")
+    )?;
+    let shown = |byte: &u8| {
+        if byte.is_ascii_graphic() {
+            char::from(*byte)
+        } else {
+            '.'
+        }
+    };
+    bytes
+        .iter()
+        .map(shown)
+        .try_for_each(|letter| fmt::Write::write_char(f, letter))
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
-use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
+use crate::packet::EPHEMERAL;
 use crate::socket::{Protocol, Socket};
 
-const EPHEMERAL: RangeInclusive<u16> = 49_152..=65_535;
 /// Each boot starts this many ports on, since a peer may still hold the last one's connections.
 const PORTS_A_BOOT: usize = 5_003;
 

@@ -1,7 +1,7 @@
 //! What the programs of one run share: whether the servers are ready, and the clients' history.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
@@ -30,7 +30,6 @@ struct Shared {
     unready: BTreeSet<String>,
     waiters: Vec<Waker>,
     history: Vec<HistoryLine>,
-    executables: BTreeMap<String, u64>,
 }
 
 impl Cluster {
@@ -56,18 +55,6 @@ impl Cluster {
     /// The lines of all programs so far, in the order in which they were written.
     pub fn history(&self) -> Vec<HistoryLine> {
         self.0.borrow().history.clone()
-    }
-
-    /// A hash of each of the machine's executables and scripts that has been run, by its path in the node.
-    pub fn executables(&self) -> BTreeMap<String, u64> {
-        self.0.borrow().executables.clone()
-    }
-
-    pub(crate) fn note_executable(&self, path: &str, hash: u64) {
-        self.0
-            .borrow_mut()
-            .executables
-            .insert(path.to_owned(), hash);
     }
 
     pub(crate) fn of(control: &Control) -> Self {

@@ -4,7 +4,11 @@ use std::rc::Rc;
 
 use simdrill::{FailureKind, Node, driver};
 
+use crate::program::Program;
 use crate::setup::Setup;
+
+const UNSUPPORTED: &str = "programs run only on x86-64 Linux, with a simdrill built for glibc; \
+                           use such a machine or virtual machine";
 
 pub(crate) struct Site(Setup);
 
@@ -13,17 +17,17 @@ impl Site {
         Rc::new(Self(setup))
     }
 
+    pub(crate) fn check(_: &Program) -> Result<(), String> {
+        Err(UNSUPPORTED.to_owned())
+    }
+
     pub(crate) fn file(&self, _path: &str) -> Option<Vec<u8>> {
         None
     }
 }
 
 pub(crate) async fn boot(site: Rc<Site>, node: Node) {
-    let message = format!(
-        "{} is a program, and programs run only on x86-64 Linux, with a simdrill built for glibc; \
-             use such a machine or virtual machine",
-        node.name()
-    );
+    let message = format!("{} is a program, and {UNSUPPORTED}", node.name());
     driver::fail(
         &site.0.control,
         FailureKind::Misuse,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use simdrill::Sim;
+use simdrill::{Sim, driver};
 use simdrill_host::Names;
 
 use crate::cluster::Cluster;
@@ -47,6 +47,8 @@ impl ProgramNodes for Sim {
             cluster.expect(name);
         }
         let output = Rc::<Output>::default();
+        let saved = output.clone();
+        driver::attach_to_failure(&control, &format!("{name}.log"), move || saved.bytes());
         let site = Site::new(Setup {
             name: name.to_owned(),
             address,
@@ -69,10 +71,24 @@ impl ProgramNodes for Sim {
     }
 }
 
+impl Program {
+    /// Says why it could not be started, as far as that shows without starting it.
+    pub fn check(&self) -> Result<(), String> {
+        let mut program = self.clone();
+        program.fill_in(&[("{dir}", DISK)]);
+        Site::check(&program)
+    }
+}
+
 impl ProgramNode {
     /// Its standard output and error, from all its incarnations. Past 32 MiB, the start is dropped.
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&self.output.bytes()).into_owned()
+    }
+
+    /// The end of a message about it: "; its last lines:" and those, or "; it printed nothing".
+    pub fn last_lines(&self) -> String {
+        self.output.last_lines()
     }
 
     /// A file on its disk as a program would read it now. A relative path starts at [`DISK`].

@@ -7,6 +7,7 @@ mod cast;
 pub mod drill;
 pub mod file;
 mod limits;
+mod programs;
 mod registry;
 mod scenario;
 mod schema;
@@ -16,6 +17,7 @@ mod workload;
 mod workloads;
 
 pub use cast::Cast;
+pub use programs::PROGRAMS_STARTER;
 pub use registry::Registry;
 pub use scenario::{STARTER, Scenario};
 pub use workload::{Setup, Workload};

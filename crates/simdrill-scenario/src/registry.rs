@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::file::{FileError, Source};
@@ -38,15 +39,13 @@ impl Registry {
 
     /// Reads a scenario and checks all that can be checked without running it.
     pub fn read(&self, source: Source) -> Result<Scenario, FileError> {
-        let kind = scenario::kind(&source, self.entries.keys().copied())?;
-        (self.entries[kind].read)(source, false)
+        self.read_as(source, false)
     }
 
     /// Reads the scenario inside a replay file. Nobody can edit that one, so a fault in it that can
     /// never act is left out instead of refused.
     pub fn read_saved(&self, source: Source) -> Result<Scenario, FileError> {
-        let kind = scenario::kind(&source, self.entries.keys().copied())?;
-        (self.entries[kind].read)(source, true)
+        self.read_as(source, true)
     }
 
     /// The JSON Schema of a scenario file with any of these workloads.
@@ -56,6 +55,20 @@ impl Registry {
                 .iter()
                 .map(|(kind, entry)| (*kind, entry.schemas)),
         )
+    }
+
+    fn read_as(&self, source: Source, is_saved: bool) -> Result<Scenario, FileError> {
+        let header = scenario::programs_header(&source)?;
+        if let Some(header) = header
+            && source.read_key::<IgnoredAny>("workload")?.is_none()
+        {
+            return scenario::read_programs(source, header, is_saved);
+        }
+        let kind = scenario::kind(&source, self.entries.keys().copied())?;
+        // A user's workload may have a table of its own by that name.
+        let both = "a scenario has either `[workload]` or `[[program]]` tables, not both";
+        let both = header.map(|header| source.error(header.problem(both)));
+        (self.entries[kind].read)(source, is_saved).map_err(|error| both.unwrap_or(error))
     }
 }
 

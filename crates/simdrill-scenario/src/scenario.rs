@@ -14,6 +14,7 @@ use simdrill::{Chaos, Failure, Report, Sim};
 
 use crate::file::values::{Seed, Time};
 use crate::file::{FileError, Located, Parts, Problem, Source};
+use crate::programs::Programs;
 use crate::tables::{ChaosTable, Conditions, FaultTable, NetworkTable};
 use crate::workload::{Setup, Workload};
 
@@ -66,6 +67,11 @@ impl Scenario {
     /// The workload's [`VERSION`](Workload::VERSION).
     pub fn workload_version(&self) -> u32 {
         self.version
+    }
+
+    /// Whether its nodes are real programs, which may need the files beside it.
+    pub fn has_programs(&self) -> bool {
+        self.kind == Programs::KIND
     }
 
     /// Keys that are allowed, but that do not do here what their writer may expect.
@@ -125,7 +131,7 @@ pub(crate) struct ScenarioFile {
     _workload: Option<IgnoredAny>,
     #[serde(default)]
     network: NetworkTable,
-    chaos: Option<ChaosTable>,
+    chaos: Option<Located<ChaosTable>>,
     #[serde(default)]
     fault: Vec<FaultTable>,
 }
@@ -133,6 +139,13 @@ pub(crate) struct ScenarioFile {
 #[derive(Deserialize)]
 struct Kind {
     kind: Option<Located<String>>,
+}
+
+/// What a file without a workload may have been meant to hold.
+#[derive(Deserialize)]
+struct ProgramKeys {
+    #[serde(rename = "program")]
+    _program: Option<IgnoredAny>,
 }
 
 /// Which of the `known` workloads the file names.
@@ -150,7 +163,8 @@ pub(crate) fn kind(
             return Err(source.error(problem.help("run it with `simdrill drill`")));
         }
         // A misspelt header is the likelier cause, and has a line to blame.
-        source.read::<ScenarioFile>()?;
+        source.read::<Parts<ScenarioFile, ProgramKeys>>()?;
+        let help = format!("{help}; or add `[[program]]` tables");
         return Err(source.error(Problem::new("there is no `[workload]` table").help(help)));
     };
     let Some(kind) = &table.0.kind else {
@@ -166,7 +180,35 @@ pub(crate) fn read<W: Workload>(source: Source, is_saved: bool) -> Result<Scenar
     let table = source.read_key::<Located<Parts<Kind, W::Settings>>>("workload")?;
     let table = table.expect("the table was found when its kind was read");
     let (header, Parts(_, settings)) = (table.with(()), table.into_inner());
-    let plan = Plan::<W>::new(&file, settings, tables, is_saved);
+    assemble::<W>(source, file, header, settings, tables, is_saved)
+}
+
+/// Where the file's `[[program]]` tables begin, if it has any.
+pub(crate) fn programs_header(source: &Source) -> Result<Option<Located<()>>, FileError> {
+    source.version(FILE_VERSION)?;
+    let tables = source.read_key::<Located<IgnoredAny>>("program")?;
+    Ok(tables.map(|tables| tables.with(())))
+}
+
+pub(crate) fn read_programs(
+    source: Source,
+    header: Located<()>,
+    is_saved: bool,
+) -> Result<Scenario, FileError> {
+    let Parts(file, tables) = source.read()?;
+    assemble::<Programs>(source, file, header, (), tables, is_saved)
+}
+
+/// A problem that has no line is blamed on `header`.
+fn assemble<W: Workload>(
+    source: Source,
+    file: ScenarioFile,
+    header: Located<()>,
+    settings: W::Settings,
+    tables: W::Tables,
+    is_saved: bool,
+) -> Result<Scenario, FileError> {
+    let plan = Plan::<W>::new(&source, &file, settings, tables, is_saved);
     let (plan, warnings) = plan.map_err(|problem| source.error(header.blame(problem)))?;
     let stem = || {
         Path::new(source.name())
@@ -201,6 +243,7 @@ struct Plan<W> {
 impl<W: Workload> Plan<W> {
     /// The plan, and the warnings about it.
     fn new(
+        source: &Source,
         file: &ScenarioFile,
         settings: W::Settings,
         tables: W::Tables,
@@ -209,7 +252,7 @@ impl<W: Workload> Plan<W> {
         let chaos_end = file
             .chaos
             .as_ref()
-            .and_then(ChaosTable::until)
+            .and_then(|table| table.until())
             .unwrap_or_default();
         let last_change = file
             .fault
@@ -231,6 +274,10 @@ impl<W: Workload> Plan<W> {
             duration: file.duration,
             is_duration_used: false.into(),
             network: file.network.clone(),
+            open_chaos: (file.chaos.as_ref())
+                .filter(|table| table.until().is_none())
+                .map(|table| table.with(())),
+            folder: source.folder().to_owned(),
         };
         if file.duration.is_some_and(|duration| duration.0.is_zero()) {
             return Err(setup.duration_problem("`duration` must be above zero"));

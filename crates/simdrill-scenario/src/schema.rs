@@ -5,6 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use crate::file::add_keys;
+use crate::programs;
 use crate::scenario::ScenarioFile;
 use crate::workload::Workload;
 
@@ -40,9 +41,10 @@ pub(crate) fn of_scenario(kinds: impl Iterator<Item = (&'static str, OfWorkload)
         workloads.push(workload);
         tables.push(own_tables);
     }
+    tables.push(programs::Tables::json_schema(&mut generator));
     let mut root = generator.into_root_schema_for::<ScenarioFile>().to_value();
     root["title"] = "simdrill scenario".into();
-    root["required"] = json!(["workload"]);
+    root["anyOf"] = json!([{ "required": ["workload"] }, { "required": ["program"] }]);
     root["properties"]["workload"] = json!({ "oneOf": workloads });
     tables
         .iter()

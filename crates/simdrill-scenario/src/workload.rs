@@ -1,5 +1,6 @@
 //! What a scenario's `[workload]` table can name.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -68,6 +69,10 @@ pub struct Setup {
     pub(crate) last_change: Duration,
     /// When a node is first crashed or paused for good.
     pub(crate) endless_outage: Option<Duration>,
+    /// A `[chaos]` table that does not say when it ends.
+    pub(crate) open_chaos: Option<Located<()>>,
+    /// The folder of the scenario's file.
+    pub(crate) folder: PathBuf,
 }
 
 impl Setup {

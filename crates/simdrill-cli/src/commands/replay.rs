@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use simdrill::{MODEL_VERSION, Recording};
 use simdrill_scenario::Registry;
+use simdrill_support::one_line;
 
 use crate::error::Error;
 use crate::exit::Exit;
@@ -28,11 +29,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Exit, Error> {
-    let (replay, mut scenario) = saved::load(&args.file, registry)?;
+    let (replay, scenario) = saved::load(&args.file, args.scenario.as_deref(), registry)?;
     let file = args.file.to_string_lossy();
     let mut reproduce = command_line(&["replay", &file]);
     if let Some(path) = &args.scenario {
-        scenario = crate::input::read_scenario(path, registry)?;
         reproduce = command_line(&["replay", &file, "--scenario", &path.to_string_lossy()]);
     }
 
@@ -62,12 +62,22 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
             "note: this run does not have the saved digest: {why}"
         ));
     }
+    let changed = replayed.changed_executables().to_vec();
+    for path in &changed {
+        output::note(format_args!(
+            "note: {} has changed since this was saved",
+            one_line(path)
+        ));
+    }
+    let folder =
+        saved::stem(&scenario, replay.seed(), &output.out).with_extension("replayed.output");
     let result = replayed.into_result();
     let mut run = RunResult {
         scenario: &scenario,
         result: result.map_err(|failure| {
             failure
                 .titled(scenario.name())
+                .with_output_saved(&folder)
                 .with_link("reproduce", &reproduce)
         }),
         summary: summary.into_inner().unwrap_or_default(),
@@ -75,6 +85,9 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
     args.pictures.write(&mut run)?;
     let mut json = run.json();
     json["exact"] = is_exact.into();
+    if !changed.is_empty() {
+        json["changed_executables"] = changed.into();
+    }
     json["faults"] = replay.faults().into();
     run.show(&json, args.timeline.as_ref(), output)
 }

@@ -46,11 +46,13 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
     }
 
     let file = args.scenario.to_string_lossy();
+    let folder = crate::saved::stem(&scenario, seed, &output.out).with_extension("unshrunk.output");
     let can_shrink = run.outcome() == Outcome::Failed && seed < u64::MAX;
     run.result = run.result.map_err(|failure| {
         let reproduce = command_line(&["run", &file, "--seed", &seed.to_string()]);
         let failure = failure
             .titled(scenario.name())
+            .with_output_saved(&folder)
             .with_link("reproduce", &reproduce);
         if !can_shrink {
             return failure;

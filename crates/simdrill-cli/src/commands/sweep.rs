@@ -36,6 +36,9 @@ pub(crate) struct Args {
     /// Begin no new seed after this much real time
     #[arg(long = "for", value_name = "DURATION")]
     budget: Option<Time>,
+    /// Let shrinking make at most this many runs, and fewer if they are long [default: 5000]
+    #[arg(long, value_name = "N")]
+    shrink_runs: Option<u64>,
     /// Also write the result as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -51,6 +54,9 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
         .stop_on(interrupt_flag()?);
     if let Some(jobs) = args.jobs {
         sweep = sweep.jobs(jobs.into());
+    }
+    if let Some(runs) = args.shrink_runs {
+        sweep = sweep.shrink_runs(runs);
     }
     if let Some(Time(budget)) = args.budget {
         sweep = sweep.time_budget(budget);
@@ -86,6 +92,7 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
         );
         let failure = match &replay {
             Some(path) => pages::save_finding(finding, &scenario, Path::new(path))
+                .with_output_saved(&Path::new(path).with_extension("output"))
                 .with_link("reproduce", &command_line(&["replay", path])),
             None => finding.failure().clone(),
         };

@@ -2,7 +2,7 @@
 
 use clap_complete::Shell;
 use serde_json::json;
-use simdrill_scenario::{Registry, STARTER, drill};
+use simdrill_scenario::{PROGRAMS_STARTER, Registry, STARTER, drill};
 
 use crate::error::Error;
 use crate::exit::Exit;
@@ -25,12 +25,14 @@ pub(crate) struct ShellArgs {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum FileKind {
     Scenario,
+    Programs,
     Drill,
 }
 
 pub(crate) fn new(args: FileArgs, output: &Output) -> Result<Exit, Error> {
     let text = match args.kind {
         FileKind::Scenario => STARTER,
+        FileKind::Programs => PROGRAMS_STARTER,
         FileKind::Drill => drill::STARTER,
     };
     output
@@ -40,7 +42,7 @@ pub(crate) fn new(args: FileArgs, output: &Output) -> Result<Exit, Error> {
 
 pub(crate) fn schema(args: FileArgs, registry: &Registry) -> Result<Exit, Error> {
     let schema = match args.kind {
-        FileKind::Scenario => registry.schema(),
+        FileKind::Scenario | FileKind::Programs => registry.schema(),
         FileKind::Drill => drill::schema(),
     };
     output::print(&output::to_json(&schema)?).map(|()| Exit::Passed)

@@ -72,6 +72,10 @@ impl Site {
         })
     }
 
+    pub(crate) fn check(program: &Program) -> Result<(), String> {
+        Plan::new(program, &FileSystem::new("node")).map(drop)
+    }
+
     /// Gets ready for an incarnation. Nothing if the program cannot be started, which fails the run.
     pub(super) fn prepare(&self, node: &Node) -> Option<Command> {
         if !self.has_booted.replace(true) {

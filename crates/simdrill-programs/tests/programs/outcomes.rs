@@ -133,7 +133,7 @@ fn a_call_that_is_not_simulated_fails_and_is_named_in_the_report() {
     let report = run_client(1, program).0.unwrap();
     let named = ["inotify_init1", "system call 999"]
         .map(|call| format!("client asked for {call}, which is not simulated, and got ENOSYS"));
-    assert!(report.labels().keys().eq(&named), "{:?}", report.labels());
+    assert!(report.warnings().eq(&named), "{report}");
 }
 
 #[test]

@@ -57,6 +57,11 @@ impl Source {
         &self.name
     }
 
+    /// The folder that its name puts it in.
+    pub fn folder(&self) -> &Path {
+        Path::new(&self.name).parent().unwrap_or(Path::new(""))
+    }
+
     /// The text, with LF line ends, straight quotes and no byte-order marks.
     pub fn text(&self) -> &str {
         &self.text

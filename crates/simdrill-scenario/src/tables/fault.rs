@@ -77,6 +77,8 @@ enum Kind {
     Hold(Narrowed<()>),
     /// Crashes a node, which restarts when the fault ends.
     Crash { node: Target },
+    /// Ends a node's processes until the fault ends. Its connections close, and what it wrote survives.
+    Kill { node: Target },
     /// Freezes a node. Its timers and messages wait.
     Pause { node: Target },
     /// Makes a node's clocks wrong.
@@ -146,7 +148,10 @@ impl FaultTable {
 
     /// When it starts, if it takes a node down for good.
     pub(crate) fn endless_outage(&self) -> Option<Duration> {
-        let is_outage = matches!(self.0.1, Kind::Crash { .. } | Kind::Pause { .. });
+        let is_outage = matches!(
+            self.0.1,
+            Kind::Crash { .. } | Kind::Kill { .. } | Kind::Pause { .. }
+        );
         (is_outage && !self.ends()).then(|| self.last_change())
     }
 
@@ -274,7 +279,7 @@ impl Kind {
                 Fault::reorder(rate.0, by.min, by.max)
             })?,
             Self::Hold(keys) => keys.fault(cast, |()| Fault::hold())?,
-            Self::Crash { node } if cast.is_client(node.trim()) => {
+            Self::Crash { node } | Self::Kill { node } if cast.is_client(node.trim()) => {
                 let cause = format!(
                     "`{}` is a client, which runs once and cannot crash",
                     node.trim()
@@ -282,6 +287,7 @@ impl Kind {
                 return Err(node.problem(cause).help("pause or isolate it instead"));
             }
             Self::Crash { node } => Fault::crash(target(node, cast)?),
+            Self::Kill { node } => Fault::kill(target(node, cast)?),
             Self::Pause { node } => Fault::pause(target(node, cast)?),
             Self::Skew {
                 offset: None,

@@ -7,7 +7,8 @@ mod disk;
 mod runtime;
 
 pub use self::access::{
-    attach_to_failure, clocks, current_node, depends_on, fail, fail_by_panic, note_closed_port, on_kill, shared, step, warn,
+    attach_to_failure, clocks, current_node, depends_on, fail, fail_by_panic, note_closed_port,
+    on_kill, shared, step, warn,
 };
 pub use self::disk::{
     DiskAccess, DiskTrouble, attach_volume, begin_disk_access, note_disk_access, reach_sync,

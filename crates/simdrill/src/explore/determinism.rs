@@ -81,7 +81,10 @@ pub(super) fn explain(subject: Subject<'_>, seed: u64, mut problem: Problem) -> 
         }
     }
     let causes = subject.runner.and_then(|runner| runner.usual_leaks());
-    let causes = causes.or(first.summary.has_programs().then_some(USUAL_CAUSES_IN_PROGRAMS));
+    let causes = causes.or(first
+        .summary
+        .has_programs()
+        .then_some(USUAL_CAUSES_IN_PROGRAMS));
     problem.message += "\n\nusual causes:";
     for cause in causes.unwrap_or(USUAL_CAUSES).lines() {
         problem.message += &format!("\n  {}", cause.trim_start());

@@ -174,13 +174,21 @@ impl Replay {
                 if let Some(other) = others.find(|other| !other.is_same_run(&outcome)) {
                     let problem = determinism::mismatch(&outcome, &other);
                     let result = Err(determinism::explain(subject, *seed, problem));
-                    return Replayed { result, change, changed_executables };
+                    return Replayed {
+                        result,
+                        change,
+                        changed_executables,
+                    };
                 }
             }
         }
         let Some(problem) = outcome.problem.take() else {
             let result = Ok(outcome.into_report());
-            return Replayed { result, change, changed_executables };
+            return Replayed {
+                result,
+                change,
+                changed_executables,
+            };
         };
         let (before, is_minimal) = (self.stored.faults_before as usize, self.stored.is_minimal);
         let shrunk =
@@ -188,7 +196,11 @@ impl Replay {
         let mut failure = Failure::new(outcome.into_report(), problem);
         (failure.0.shrunk, failure.0.standing) = (shrunk, change.map(str::to_owned));
         let result = Err(failure);
-        Replayed { result, change, changed_executables }
+        Replayed {
+            result,
+            change,
+            changed_executables,
+        }
     }
 
     /// A minimal failure needed every one of its faults, so a run that escapes one shows nothing.

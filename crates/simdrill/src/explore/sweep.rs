@@ -268,7 +268,8 @@ fn run_seed(subject: Subject<'_>, seed: u64, offset: u64) -> Outcome {
         false => offset < TWICE_FIRST || failure.is_some(),
     };
     // A seed that hung has already cost its whole time limit.
-    if failure != Some(FailureKind::Aborted) && (is_repeated || offset.is_multiple_of(TWICE_EVERY)) {
+    if failure != Some(FailureKind::Aborted) && (is_repeated || offset.is_multiple_of(TWICE_EVERY))
+    {
         let again = run();
         if !again.is_same_run(&outcome) {
             outcome.problem = Some(determinism::mismatch(&outcome, &again));

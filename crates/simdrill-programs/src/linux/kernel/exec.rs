@@ -45,9 +45,8 @@ impl Kernel {
                 .unwrap_or_else(|| path.clone());
             if let Kind::MachineFile { path: real, .. } = &inode.kind {
                 let hash = executables::hash_of(real).map_err(|_| LaunchError::Exec(Errno::EIO))?;
-                self.site
-                    .cluster
-                    .note_executable(&String::from_utf8_lossy(&canonical), hash);
+                let seen_at = String::from_utf8_lossy(&canonical);
+                simdrill::driver::depends_on(&self.site.control, &seen_at, hash);
             }
             let mut head = vec![0; HEAD_BYTES.min(inode.len() as usize)];
             file.read_exact_at(&mut head, 0)

@@ -204,11 +204,7 @@ impl Kernel {
     }
 
     pub(crate) fn warn(&mut self, text: String) {
-        if !self.said.contains(&text) {
-            self.node.log(&text);
-            self.node.sometimes(&text);
-            self.said.insert(text);
-        }
+        simdrill::driver::warn(&self.node, &text);
     }
 
     /// When the present call gives up: `timeout` after its first try.

@@ -1,0 +1,13 @@
+//! Scenarios whose nodes are real programs: `[[program]]` and `[check]`.
+
+mod check;
+mod files;
+mod folder;
+mod table;
+mod words;
+mod workload;
+
+pub(crate) use workload::{Programs, Tables};
+
+/// A commented scenario of programs to start from.
+pub const PROGRAMS_STARTER: &str = include_str!("starter.toml");

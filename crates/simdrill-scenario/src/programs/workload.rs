@@ -1,0 +1,178 @@
+//! The programs of a scenario, as its workload.
+//!
+//! Invariant: a history is never left unjudged in a run that passes, nor is a client left out of it.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use simdrill::{Sim, Verdict, driver, secs};
+use simdrill_programs::{ProgramNode, ProgramNodes};
+
+use super::check::{self, Check, CheckTable, Seen};
+use super::table::{Member, ProgramTable};
+use crate::cast::Cast;
+use crate::file::values::Time;
+use crate::file::{Located, Problem};
+use crate::limits::positive;
+use crate::workload::{Setup, Workload};
+
+const NODES_MAX: usize = 200;
+const TIME_AFTER_FAULTS_DEFAULT: Duration = secs(2 * 3_600);
+
+pub(crate) struct Programs {
+    members: Vec<Member>,
+    check: Option<Check>,
+    time_limit: Duration,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Tables {
+    /// Real programs, in place of a `[workload]`.
+    program: Located<Vec<ProgramTable>>,
+    check: Option<CheckTable>,
+    /// The virtual time by which the clients must have exited. Left out, it is two hours after the last fault.
+    time_limit: Option<Located<Time>>,
+}
+
+impl Workload for Programs {
+    const KIND: &str = "programs";
+    const VERSION: u32 = 1;
+    type Settings = ();
+    type Tables = Tables;
+    type State = Rc<RefCell<Option<Seen>>>;
+
+    fn new((): (), tables: Tables, setup: &Setup) -> Result<Self, Problem> {
+        if let Some(chaos) = setup.open_chaos {
+            let problem = chaos
+                .problem("missing key `until`, since only the clients know how long they work");
+            return Err(problem.help("give a time before they finish, such as until = \"10s\""));
+        }
+        if !tables.program.iter().any(|table| table.client) {
+            let problem = tables
+                .program
+                .problem("no program is a client, so the run would test nothing");
+            return Err(problem.help("add one with `client = true`; the run ends when it exits"));
+        }
+        let (mut members, mut names) = (Vec::new(), BTreeSet::new());
+        for table in tables.program.iter() {
+            for member in table.members(&setup.folder)? {
+                if !names.insert(member.name.to_lowercase()) {
+                    return Err(table
+                        .name
+                        .problem(format!("two nodes are named `{}`", member.name)));
+                }
+                if names.len() > NODES_MAX {
+                    return Err(table
+                        .name
+                        .problem(format!("more nodes than the limit of {NODES_MAX}")));
+                }
+                members.push(member);
+            }
+        }
+        let time_limit = setup.last_change + TIME_AFTER_FAULTS_DEFAULT;
+        Ok(Self {
+            members,
+            check: tables.check.as_ref().map(CheckTable::check).transpose()?,
+            time_limit: positive("time_limit", tables.time_limit, time_limit)?,
+        })
+    }
+
+    fn cast(&self) -> Cast {
+        let names = |is_client| {
+            (self.members.iter())
+                .filter(move |member| member.is_client == is_client)
+                .map(|member| &member.name)
+        };
+        Cast::new(names(false), names(true))
+    }
+
+    fn busy_for(&self) -> Duration {
+        self.time_limit
+    }
+
+    fn start(&self, sim: &mut Sim) -> Self::State {
+        sim.set_time_limit(self.time_limit);
+        let mut clients = Vec::new();
+        for member in &self.members {
+            let node = sim.program(&member.name, member.program.clone());
+            clients.extend(member.is_client.then(|| (member.name.clone(), node)));
+            for (path, hash) in &member.named_files {
+                driver::depends_on(&sim.control(), path, *hash);
+            }
+        }
+        let seen = Self::State::default();
+        match &self.check {
+            Some(check) => add_checks(sim, check.clone(), clients, seen.clone()),
+            None => {
+                let cluster = sim.cluster();
+                sim.check("history", move || match cluster.history().first() {
+                    Some(line) => Verdict::Unknown(format!(
+                        "{} wrote a history, but there is no `[check]` to judge it",
+                        line.node
+                    )),
+                    None => Verdict::Holds,
+                });
+            }
+        }
+        seen
+    }
+
+    fn summary(&self, seen: &Self::State) -> Value {
+        seen.borrow().as_ref().map_or_else(
+            || json!({}),
+            |seen| json!({ "operations": seen.operations, "note": seen.note, "violation": seen.violation }),
+        )
+    }
+}
+
+/// They are separate checks, so that shrinking does not take one failure for another.
+fn add_checks(
+    sim: &mut Sim,
+    check: Check,
+    clients: Vec<(String, ProgramNode)>,
+    seen: Rc<RefCell<Option<Seen>>>,
+) {
+    let cluster = sim.cluster();
+    let saved = cluster.clone();
+    driver::attach_to_failure(&sim.control(), "history.txt", move || {
+        check::text(&saved.history()).into()
+    });
+
+    let read = Rc::new(RefCell::new(None));
+    let (reader, handed_on) = (check.clone(), read.clone());
+    sim.check("history", move || {
+        let lines = cluster.history();
+        let history = match reader.read(&lines) {
+            Ok(history) => history,
+            Err(cause) => return Verdict::Violated(format!("it cannot be read: {cause}")),
+        };
+        let has_written = |name: &str| {
+            lines
+                .iter()
+                .any(|line| line.node == name && !line.text.trim().is_empty())
+        };
+        let verdict = match clients.iter().find(|(name, _)| !has_written(name)) {
+            Some((name, node)) => Verdict::Unknown(format!(
+                "{name} wrote nothing to $SIMDRILL_HISTORY{}",
+                node.last_lines()
+            )),
+            None => Verdict::Holds,
+        };
+        handed_on.replace((!lines.is_empty()).then_some((history, lines)));
+        verdict
+    });
+    sim.check("linearizability", move || {
+        // With nothing to judge, the check above has not let the run pass.
+        let Some((history, lines)) = read.take() else {
+            return Verdict::Holds;
+        };
+        let (verdict, found) = check.judge(&history, &lines);
+        seen.replace(Some(found));
+        verdict
+    });
+}
