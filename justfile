@@ -23,6 +23,7 @@ run *arguments:
 # Time simdrill beside its peers. With no arguments, also the checker and the live layer.
 [positional-arguments]
 bench *arguments:
+    case "$*" in '' | -* | *programs-java*) sim-scenarios/programs/http/build ;; esac
     cargo run --release --locked --manifest-path crates/simdrill-bench/Cargo.toml -- "$@"
     [ $# -gt 0 ] || cargo run --release --locked --quiet --manifest-path crates/simdrill-bench/check/Cargo.toml
     [ $# -gt 0 ] || cargo run --release --locked --quiet -p simdrill-live --example overhead
@@ -49,6 +50,11 @@ demo:
 # The slow checks on drills; a part is statistics, seeds, fuzz or limits.
 drills *parts="statistics seeds fuzz limits":
     SEEDS=1000 .ci/drills {{parts}}
+
+# The examples of real programs at length: sweeps of 200 seeds, and one digest in 100 runs.
+[positional-arguments]
+programs *arguments:
+    SEEDS=200 RUNS=100 .ci/programs "$@"
 
 # The checker against brute force, on 100,000 histories for each model.
 brute-force:

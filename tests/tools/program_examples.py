@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Holds each example in sim-scenarios/programs to what its comment says, with the real programs.
+
+Usage: program_examples.py SIMDRILL [UNITTEST ARGUMENTS]
+SEEDS is the size of a sweep that must pass, and RUNS the number of runs that must give one digest.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "sim-scenarios/programs"
+SEEDS = int(os.environ.get("SEEDS", "4"))
+RUNS = int(os.environ.get("RUNS", "2"))
+NOBODY = 65534
+
+
+class Examples(unittest.TestCase):
+    binary: Path
+
+    def setUp(self) -> None:
+        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def simdrill(self, *arguments: object, user: int | None = None) -> Any:
+        command = [str(word) for word in (self.binary, *arguments, "--json")]
+        environment = os.environ | {"PATH": "/usr/bin:/bin"}
+        ran = subprocess.run(
+            command, cwd=self.directory, env=environment, user=user, group=user, capture_output=True, text=True
+        )
+        self.assertIn(ran.returncode, (0, 1, 3), ran.stdout + ran.stderr)
+        return json.loads(ran.stdout)
+
+    def passes(self, name: str, seeds: int) -> None:
+        result = self.simdrill("sweep", EXAMPLES / name, "--seeds", f"0..{seeds}", "--shrink-runs", 0)
+        self.assertEqual(result["outcome"], "passed", result)
+
+    def finds(self, name: str, seeds: str, message: str) -> list[str]:
+        """Asserts that a sweep fails and that its failure replays. Gives the faults that are left."""
+        result = self.simdrill("sweep", EXAMPLES / name, "--seeds", seeds)
+        self.assertEqual(result["outcome"], "failed", result)
+        failure = result["first_failure"]
+        self.assertRegex(failure["message"], message)
+        replayed = self.simdrill("replay", failure["replay"])
+        self.assertEqual((replayed["exact"], replayed["failure"]["message"]), (True, failure["message"]))
+        return list(failure["faults"])
+
+    def test_redis_loses_nothing_if_it_always_syncs_or_is_only_killed(self) -> None:
+        self.passes("redis-always.toml", SEEDS)
+        self.passes("redis-everysec-kill.toml", SEEDS)
+
+    def test_redis_that_syncs_once_a_second_loses_writes_in_a_crash(self) -> None:
+        faults = self.finds("redis-everysec-crash.toml", "0..4", r"lacks \d+ acknowledged values?: \d")
+        self.assertEqual(faults, ["crash redis at 5900ms for 500ms"])
+
+    def test_sentinel_loses_acknowledged_writes_in_a_partition(self) -> None:
+        faults = self.finds("redis-sentinel.toml", "0..8", r"lacks \d+ acknowledged values?: \d")
+        self.assertIn(len(faults), (1, 2), faults)
+
+    def test_etcd_is_linearizable_under_chaos(self) -> None:
+        self.passes("etcd.toml", SEEDS)
+
+    def test_serializable_reads_of_etcd_are_stale(self) -> None:
+        faults = self.finds("etcd-serializable.toml", "0..2", "no order explains read")
+        self.assertLessEqual(len(faults), 2, faults)
+
+    def test_the_starter_passes(self) -> None:
+        (self.directory / "starter.toml").write_text(self.simdrill("new", "programs")["text"])
+        self.assertEqual(self.simdrill("sweep", "starter.toml", "--seeds", f"0..{SEEDS}")["outcome"], "passed")
+
+    def test_each_example_gives_one_digest_from_any_folder_and_for_any_user(self) -> None:
+        """The runs after the first go side by side, and every other one is of a copy."""
+        self.directory.chmod(0o777)
+        copy = Path(shutil.copytree(EXAMPLES, self.directory / "copy"))
+        self.binary = Path(shutil.copy(self.binary, self.directory))
+        other_user = NOBODY if os.getuid() == 0 else None
+
+        def run(name: str, turn: int) -> tuple[str, str]:
+            folder, user = (copy, other_user) if turn % 2 else (EXAMPLES, None)
+            result = self.simdrill("run", folder / name, "--out", f"out-{turn}", user=user)
+            return result["digest"], result["outcome"]
+
+        for name in sorted(path.name for path in EXAMPLES.glob("*.toml")):
+            with self.subTest(name), ThreadPoolExecutor(os.cpu_count()) as pool:
+                first = run(name, 0)
+                self.assertEqual(set(pool.map(run, [name] * RUNS, range(1, RUNS))), {first})
+                if "It passes." in (EXAMPLES / name).read_text():
+                    self.assertEqual(first[1], "passed")
+
+
+if __name__ == "__main__":
+    Examples.binary = Path(sys.argv.pop(1)).resolve()
+    unittest.main()
