@@ -110,11 +110,12 @@ impl Reader {
 
     /// Why no drill should rest on `url`, given its `first` page and some `later` ones.
     pub(crate) fn distrust(&self, url: &Url, first: &Page, later: &[Page]) -> Option<String> {
-        self.probes_at(url).find_map(|state| {
-            let counters = state.mapping.counters();
-            let restart = (later.iter()).find_map(|page| page.restart_since(first, &counters));
-            (restart.map(|series| unsteady(url, &series)))
-                .or_else(|| Some(format!("{url} {}", state.staleness(first, self.period)?)))
+        let counters = self.counters_at(url);
+        let restart = (later.iter()).find_map(|page| page.restart_since(first, &counters));
+        restart.map(|series| unsteady(url, &series)).or_else(|| {
+            let why =
+                (self.probes_at(url)).find_map(|state| state.staleness(first, self.period))?;
+            Some(format!("{url} {why}"))
         })
     }
 
@@ -174,33 +175,15 @@ impl Reader {
             let before = previous.as_ref().map(|pages| &pages.latest);
             self.dose.read(at, before, &page, &mut reading);
         }
-        let mut restart = None;
+        let restart = (previous.as_ref())
+            .and_then(|pages| pages.discontinuity(&page, &self.counters_at(url)));
+        let before = (previous.as_ref().filter(|_| restart.is_none()))
+            .and_then(|pages| Some((pages.at?, &pages.latest)));
         for index in 0..self.probes.len() {
-            let state = &mut self.probes[index];
-            if state.mapping.metrics != *url {
-                continue;
+            if self.probes[index].mapping.metrics == *url {
+                let counted = self.count(index, before, (at, &page), &mut reading);
+                self.probes[index].report(counted, at, self.period, &page, &mut reading);
             }
-            let in_baseline = !self.dose.has_started();
-            let frozen = state.frozen(at, &page, self.period, in_baseline);
-            if let Some(Frozen::Newly { why, is_certain }) = &frozen {
-                reading.inputs.push(match in_baseline && *is_certain {
-                    true => Input::Refuse(vec![format!("{url} {why}")]),
-                    false => Input::Note(format!("{url} {why}, which leaves a gap")),
-                });
-            }
-            let counted = previous.as_ref().and_then(|pages| {
-                let counters = state.mapping.counters();
-                if let Some(series) = pages.discontinuity(&page, &counters) {
-                    restart = Some(series);
-                    return None;
-                }
-                let tenant = state.probe.tenant.as_deref();
-                let mut slice = state.mapping.slice(tenant, &pages.latest, &page);
-                (slice.from, slice.to) = (pages.at?, at);
-                frozen.is_none().then_some(slice)
-            });
-            let counted = counted.and_then(|slice| self.complete(index, slice, &mut reading));
-            self.probes[index].report(counted, at, self.period, &page, &mut reading);
         }
         reading.inputs.dedup();
         let former = match restart {
@@ -220,9 +203,26 @@ impl Reader {
         reading
     }
 
-    /// Adds what the injector knows to a probe's slice, or makes a gap of it.
-    fn complete(&mut self, index: usize, mut slice: Slice, reading: &mut Reading) -> Option<Slice> {
-        let state = &mut self.probes[index];
+    /// What one probe did between two pages, with what the injector knows of it. `None` is a gap.
+    fn count(
+        &mut self,
+        index: usize,
+        before: Option<(Duration, &Page)>,
+        (to, after): (Duration, &Page),
+        reading: &mut Reading,
+    ) -> Option<Slice> {
+        let (state, in_baseline) = (&mut self.probes[index], !self.dose.has_started());
+        let frozen = state.frozen(to, after, self.period, in_baseline);
+        if let Some(Frozen::Newly { why, is_certain }) = &frozen {
+            let url = &state.mapping.metrics;
+            reading.inputs.push(match in_baseline && *is_certain {
+                true => Input::Refuse(vec![format!("{url} {why}")]),
+                false => Input::Note(format!("{url} {why}, which leaves a gap")),
+            });
+        }
+        let (from, before) = before.filter(|_| frozen.is_none())?;
+        let mut slice = (state.mapping).slice(state.probe.tenant.as_deref(), before, after);
+        (slice.from, slice.to) = (from, to);
         let has_gauge = slice.in_flight.is_some();
         // Counters show only finished requests. With no gauge of its own, a service would
         // look well while its requests hang, so those that the injector holds stand in.
@@ -236,8 +236,7 @@ impl Reader {
         // Nor can an entry that hangs for everyone be told from one that nobody calls.
         if state.probe == self.entry {
             let was_silent = self.entry_is_silent;
-            self.entry_is_silent =
-                state.is_silent(&slice, self.period, !self.dose.has_started()) && !has_gauge;
+            self.entry_is_silent = state.is_silent(&slice, self.period, in_baseline) && !has_gauge;
             if self.entry_is_silent && !was_silent {
                 reading.inputs.push(Input::Note(format!(
                     "{} finishes no requests and has no `in_flight` to show why, which leaves a gap",
@@ -247,6 +246,13 @@ impl Reader {
         }
         // The entry is the first probe, so its tenants' probes come after it.
         (!(self.entry_is_silent && state.probe.of == self.entry.of)).then_some(slice)
+    }
+
+    fn counters_at(&self, url: &Url) -> Vec<Selector> {
+        // A subject's tenants share its mapping.
+        let subjects = self.probes_at(url).map(|state| (&state.probe.of, state));
+        let states = BTreeMap::from_iter(subjects).into_values();
+        states.flat_map(|state| state.mapping.counters()).collect()
     }
 
     fn probes_at(&self, url: &Url) -> impl Iterator<Item = &ProbeState> {

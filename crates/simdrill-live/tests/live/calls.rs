@@ -7,12 +7,15 @@ use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
 use http::{HeaderMap, Request, Response, request::Builder};
 use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::JoinSet;
 
 /// A server that hands each call to the test.
 pub(crate) struct Upstream {
     pub(crate) address: SocketAddr,
+    pub(crate) connections: Arc<Mutex<JoinSet<()>>>,
     calls: UnboundedReceiver<(Request<RecvStream>, SendResponse<Bytes>)>,
 }
 
@@ -50,13 +53,15 @@ impl Upstream {
     pub(crate) async fn start(streams: u32) -> Self {
         let listener = TcpListener::bind(any_port()).await.unwrap();
         let (address, (arrived, calls)) = (listener.local_addr().unwrap(), unbounded_channel());
+        let connections = Arc::<Mutex<JoinSet<()>>>::default();
+        let tasks = Arc::clone(&connections);
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 stream.set_nodelay(true).unwrap();
                 let mut server = h2::server::Builder::new();
                 let handshake = server.max_concurrent_streams(streams).handshake(stream);
                 let arrived = arrived.clone();
-                tokio::spawn(async move {
+                tasks.lock().unwrap().spawn(async move {
                     let mut connection = handshake.await.unwrap();
                     while let Some(Ok(call)) = connection.accept().await {
                         let _ = arrived.send(call);
@@ -64,7 +69,11 @@ impl Upstream {
                 });
             }
         });
-        Self { address, calls }
+        Self {
+            address,
+            connections,
+            calls,
+        }
     }
 
     pub(crate) async fn next(&mut self) -> (Request<RecvStream>, SendResponse<Bytes>) {

@@ -158,6 +158,24 @@ async fn an_injected_error_leaves_the_connection_fit_for_the_next_tenant() {
 }
 
 #[tokio::test]
+async fn a_delayed_request_gets_a_new_connection_if_the_upstream_closed_the_kept_one() {
+    let listener = TcpListener::bind(any_port()).await.unwrap();
+    let (target, address) = proxied(listener.local_addr().unwrap(), "").await;
+    let request = format!("GET / HTTP/1.1\r\nx-tenant: {TENANT}\r\n\r\n");
+    let reply = "HTTP/1.1 204 No Content\r\n\r\n";
+    let mut caller = calling(address, &request).await;
+    let mut kept = soon(listener.accept()).await.unwrap().0;
+    crosses(&mut kept, reply, &mut caller, reply).await;
+    target.start("delay:3600000", 100).await;
+    caller.write_all(request.as_bytes()).await.unwrap();
+    target.counts(&["simdrill_injected_in_flight"], 1).await;
+    drop(kept);
+    target.stop().await;
+    let mut upstream = soon(listener.accept()).await.unwrap().0;
+    crosses(&mut upstream, reply, &mut caller, reply).await;
+}
+
+#[tokio::test]
 async fn a_blackhole_gives_back_the_place_of_a_caller_who_leaves() {
     let (target, address) = proxied(serve(Router::new()).await, "").await;
     target.start("blackhole", 100).await;

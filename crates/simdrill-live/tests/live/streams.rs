@@ -136,6 +136,20 @@ async fn an_idle_channel_stays_open() {
 }
 
 #[tokio::test]
+async fn an_upstream_that_closes_fails_only_the_call_under_way_and_as_unavailable() {
+    let mut upstream = Upstream::start(100).await;
+    let channel = Channel::to(proxied(upstream.address, "").await.1).await;
+    let reply = channel.call(grpc("a"), 1).await.0;
+    let (_request, mut respond) = upstream.next().await;
+    let _unfinished = respond.send_response(Response::new(()), false);
+    let mut body = soon(reply).await.unwrap().into_body();
+    upstream.connections.lock().unwrap().abort_all();
+    let trailers = soon(body.trailers()).await.unwrap();
+    assert_eq!(trailers.unwrap()["grpc-status"], "14");
+    upstream.echoes(&channel, 1).await;
+}
+
+#[tokio::test]
 async fn a_reset_crosses_in_either_direction_with_its_reason() {
     either_way(100, async |upstream, address| {
         let channel = Channel::to(address).await;
