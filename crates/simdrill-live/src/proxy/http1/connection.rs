@@ -40,7 +40,7 @@ enum Next {
     Close,
 }
 
-pub(in crate::proxy) async fn serve(inbox: Inbox<OwnedReadHalf>, out: OwnedWriteHalf, gate: Gate) {
+pub(crate) async fn serve(inbox: Inbox<OwnedReadHalf>, out: OwnedWriteHalf, gate: Gate) {
     let mut connection = Connection {
         inbox,
         out,

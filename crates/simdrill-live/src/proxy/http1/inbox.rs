@@ -15,9 +15,9 @@ const AHEAD_BYTES_MAX: usize = 64 << 10;
 const HALF_CLOSE_WITHIN: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
-pub(in crate::proxy) struct Inbox<R> {
-    pub(in crate::proxy) reader: R,
-    pub(in crate::proxy) bytes: BytesMut,
+pub(crate) struct Inbox<R> {
+    pub(crate) reader: R,
+    pub(crate) bytes: BytesMut,
     pub(super) end: Option<End>,
     /// When a read first looked for more than has come.
     waiting_since: Option<Instant>,
@@ -34,7 +34,7 @@ pub(super) enum End {
 }
 
 impl<R: AsyncRead + Unpin> Inbox<R> {
-    pub(in crate::proxy) fn new(reader: R) -> Self {
+    pub(crate) fn new(reader: R) -> Self {
         Self {
             reader,
             bytes: BytesMut::new(),
@@ -45,7 +45,7 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
     }
 
     /// Reads more, or says that no more will come.
-    pub(in crate::proxy) async fn fill(&mut self) -> bool {
+    pub(crate) async fn fill(&mut self) -> bool {
         if self.end.is_some() {
             return false;
         }
