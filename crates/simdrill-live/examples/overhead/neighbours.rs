@@ -13,7 +13,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 
 const RATIO_MAX: f64 = 1.25;
 const ROUNDS: usize = 5;
-const CALLS: usize = 2_000;
+const TURN: Duration = Duration::from_secs(2);
 const LARGE: Bytes = Bytes::from_static(&[7; 1 << 20]);
 const SMALL: Bytes = Bytes::from_static(&[7; 1 << 10]);
 /// With a large call every 10 ms, this keeps 300 of them held.
@@ -77,7 +77,7 @@ pub(crate) async fn compare(
     }
     println!(
         "proxy, another tenant's gRPC calls: all {} completed",
-        4 * ROUNDS * CALLS
+        served.len() + blackholed.len() + alone.len() + beside_held.len()
     );
     report(
         "100 calls of 1 MiB a second, blackholed and served",
@@ -103,7 +103,8 @@ fn report(cases: &str, drilled: Vec<Duration>, usual: Vec<Duration>) {
 
 async fn time_calls(channel: &SendRequest<Bytes>, times: &mut Vec<Duration>) -> Result {
     let mut ticks = interval(Duration::from_millis(1));
-    for _ in 0..CALLS {
+    let began = Instant::now();
+    while began.elapsed() < TURN {
         ticks.tick().await;
         let start = Instant::now();
         let limit = Duration::from_secs(10);
