@@ -12,9 +12,6 @@ use simdrill_scenario::drill::DrillFile;
 use super::http::Server;
 use super::stage::*;
 
-/// Given twice, it sets the baseline and the period, so that a short drill has one snapshot.
-const TWO_SECONDS: Edit = (r#""1s""#, r#""2s""#);
-
 #[track_caller]
 fn stops(stage: &Stage, running: Running<'_>, by: &str, reason: &str) -> Value {
     let record = running.finish().exits(4).says(reason).json();
@@ -161,14 +158,19 @@ fn no_stop_waits_for_a_scrape_or_for_the_runner() {
     let blind_stop = |edits: &[Edit], cause: &dyn Fn(&Stage), by: &str| {
         let stage = Stage::new(edits);
         let released = Arc::new(Once::new());
-        let release = Arc::clone(&released);
+        let (release, scrapes) = (Arc::clone(&released), Arc::new(AtomicUsize::new(0)));
+        let counted = Arc::clone(&scrapes);
         stage.spoil_after_start("GET /metrics", move |forward| {
+            // One gets through, so that a drill of two periods misses only one snapshot.
+            if counted.fetch_add(1, Ordering::SeqCst) == 0 {
+                return forward();
+            }
             let hangs = !released.is_completed();
             released.wait();
             forward().filter(|_| !hangs)
         });
         let running = stage.start();
-        wait_until(|| !stage.sent("POST /drill/start").is_empty());
+        wait_until(|| scrapes.load(Ordering::SeqCst) > 1);
         cause(&stage);
         wait_until(|| !stage.sent("POST /drill/stop").is_empty());
         release.call_once(|| ());
@@ -195,9 +197,7 @@ fn no_stop_waits_for_a_scrape_or_for_the_runner() {
     side_by_side(&[
         ("missed snapshots", &|| blind_stop(&[], &|_| (), "guard")),
         ("kill switch", &|| blind_stop(&[], &pull, "kill_switch")),
-        ("watchdog", &|| {
-            blind_stop(&[SHORT, TWO_SECONDS, TWO_SECONDS], &|_| (), "watchdog")
-        }),
+        ("watchdog", &|| blind_stop(&[SHORT], &|_| (), "watchdog")),
         ("stuck, kill switch", &|| stuck_runner(&[], &pull)),
         ("stuck, with no guard checked", &|| {
             stuck_runner(&[], &|_| ())

@@ -64,7 +64,7 @@ hypothesis = [
 ]
 guard = [{{ when = "affected > 10000" }}, {guard}]
 kill_switch.file = "stop"
-rollback = {{ action = "stop the injector", within = "20s", p99_within = 1000, errors_within = "20%" }}
+rollback = {{ action = "stop the injector", within = "20s", p99_within = 1000, errors_within = "20%", goodput_within = "100%" }}
 
 [live]
 admin = "http://{admin}"
@@ -197,16 +197,16 @@ class Stack(unittest.TestCase):
         port = self.reserve_port()
         shop = self.start_shop(port)
         self.send_traffic(port)
-        drill = self.start_drill("shop", port, edits={'duration = "4s"': 'duration = "6s"', '"40%"': '"1%"'})
-        self.wait_for_event("inject")
         spare = self.start_shop(port, "--on-signal")
+        drill = self.start_drill("shop", port, edits={'duration = "4s"': 'duration = "6s"'})
+        self.wait_for_event("observe")
         shop.kill()
         self.wait_for_event("cannot read")
         # Health is checked as often as the page is read, and this is several times that.
         time.sleep(0.6)
         spare.send_signal(signal.SIGUSR1)
         record = self.finish(drill, exit_code=1)
-        self.assertEqual(verdicts(record), ["insufficient"] * 3 + ["refuted"])
+        self.assertEqual(verdicts(record), ["insufficient", "refuted", "insufficient", "refuted"])
         snapshots = next(series for series in record["series"] if series["of"] == "shop")["snapshots"]
         self.assertIn(None, [snapshot["goodput"] for snapshot in snapshots])
         self.assertLess(max(snapshot["goodput"] or 0 for snapshot in snapshots), RATE * 1.25)
@@ -361,13 +361,12 @@ def passes(test: unittest.TestCase) -> bool:
 
 
 if __name__ == "__main__":
-    # A drill mostly waits, so the tests run side by side. Arguments choose them by a part of their name.
-    tests = [
-        case(name)
-        for case in (Demo, Stack)
-        for name in unittest.defaultTestLoader.getTestCaseNames(case)
-        if any(part in name for part in sys.argv[1:] or [""])
-    ]
-    with ThreadPoolExecutor(TESTS_AT_ONCE) as pool:
-        results = list(pool.map(passes, tests))
+    # A drill mostly waits, so the tests run side by side. The demo is judged on latency, so it runs alone.
+    # Arguments choose tests by a part of their name.
+    results: list[bool] = []
+    for case in (Stack, Demo):
+        names = unittest.defaultTestLoader.getTestCaseNames(case)
+        tests = [case(name) for name in names if any(part in name for part in sys.argv[1:] or [""])]
+        with ThreadPoolExecutor(TESTS_AT_ONCE) as pool:
+            results += pool.map(passes, tests)
     sys.exit(0 if results and all(results) else 1)

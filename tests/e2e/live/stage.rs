@@ -71,6 +71,7 @@ action = "stop the injector"
 within = "30s"
 p99_within = 10000
 errors_within = "20%"
+goodput_within = "100%"
 
 [live]
 timeout = "10s"
