@@ -10,7 +10,7 @@
 //!
 //! # Writing a runner
 //!
-//! Time is a [`Duration`] from the moment the baseline begins. Injection starts at
+//! Time is a `Duration` from the moment the baseline begins. Injection starts at
 //! [`Drill::baseline`].
 //!
 //! 1. Build it with [`Machine::new`], which runs preflight. To keep a record on disk, create a
