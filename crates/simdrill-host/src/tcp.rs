@@ -68,6 +68,7 @@ impl Connections {
     }
 
     /// Changes a connection, which will then be asked what it has to send.
+    #[inline]
     pub(crate) fn act<T>(
         &mut self,
         number: u64,

@@ -131,6 +131,12 @@ impl NodeDriver for Driver {
         self.loan.was_used.get() || self.runtime.as_ref().is_some_and(Runtime::is_runnable)
     }
 
+    fn may_be_runnable(&self) -> Box<dyn Fn() -> bool> {
+        let runtime = self.runtime.as_ref().expect("it is not being dropped");
+        let (metrics, was_used) = (runtime.handle().metrics(), self.loan.was_used.clone());
+        Box::new(move || metrics.global_queue_depth() > 0 || was_used.get())
+    }
+
     fn has_loose_ends(&self) -> bool {
         self.has_loose_ends || self.parting.is_some() && self.is_runnable()
     }

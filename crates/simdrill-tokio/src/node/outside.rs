@@ -18,7 +18,7 @@ pub(super) struct Loan {
     runtime: Handle,
     stack: Stack,
     /// A native task has run, and may have set a timer of which the driver has not heard.
-    pub(super) was_used: Cell<bool>,
+    pub(super) was_used: Rc<Cell<bool>>,
 }
 
 /// tokio's guard borrows its handle, and a suspended future can hold both.
@@ -36,7 +36,7 @@ impl Loan {
         let loan = Rc::new(Self {
             runtime,
             stack,
-            was_used: Cell::new(false),
+            was_used: Rc::default(),
         });
         if let Actor::Node(name, boot) = ACTOR.get() {
             LOANS.with_borrow_mut(|loans| {

@@ -22,6 +22,12 @@ pub trait NodeDriver: 'static {
     /// share. It is asked before every event, and must not call the simulator.
     fn is_runnable(&self) -> bool;
 
+    /// A quicker test, made first, which is true at least whenever [`Self::is_runnable`] is. It may
+    /// outlive the driver.
+    fn may_be_runnable(&self) -> Box<dyn Fn() -> bool> {
+        Box::new(|| true)
+    }
+
     /// Whether it still has something to deliver that no message in flight shows, such as bytes to
     /// send again. The run is not judged until none has. It must not call the simulator.
     fn has_loose_ends(&self) -> bool {
@@ -55,13 +61,18 @@ impl<D: NodeDriver> Probe for Driven<D> {
 }
 
 async fn run(node: &Node, driver: impl NodeDriver) {
+    let hint = driver.may_be_runnable();
     let driven = Rc::new(Driven {
         driver: RefCell::new(driver),
         is_asleep: Cell::new(false),
         waker: poll_fn(|context| Poll::Ready(context.waker().clone())).await,
     });
     let probe = Rc::downgrade(&driven);
-    node.world().state.borrow_mut().scheduler.add_probe(probe);
+    node.world()
+        .state
+        .borrow_mut()
+        .scheduler
+        .add_probe(hint, probe);
     let Driven {
         driver, is_asleep, ..
     } = &*driven;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Weak;
 
-use super::records::{Current, Event, Lane, Probe, Spin, TaskInfo, Wait};
+use super::records::{Current, Event, Hint, Lane, Probe, Spin, TaskInfo, Wait};
 use crate::kernel::executor::Tasks;
 use crate::kernel::hash::mix;
 use crate::kernel::pool::Pool;
@@ -21,7 +21,7 @@ pub(crate) struct Scheduler<Reply> {
     pub(super) instant: (u64, u64),
     /// By the task's slot.
     pub(super) spins: BTreeMap<u32, Spin>,
-    pub(super) probes: Vec<Weak<dyn Probe>>,
+    pub(super) probes: Vec<(Hint, Weak<dyn Probe>)>,
 }
 
 /// What the queue's entries refer to.

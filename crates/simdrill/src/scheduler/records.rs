@@ -97,9 +97,11 @@ pub(crate) struct Awaited {
     pub(crate) method: &'static Method,
 }
 
+/// A quick test, made before each event, that is false unless its probe may find work.
+pub(crate) type Hint = Box<dyn Fn() -> bool>;
+
 /// Another runtime in a node, which the scheduler cannot see into.
 pub(crate) trait Probe {
-    /// Called before each event.
     fn wake_if_runnable(&self);
     fn has_loose_ends(&self) -> bool;
 }

@@ -4,7 +4,7 @@ use std::rc::Weak;
 use std::task::{Context, Waker};
 
 use super::agenda::Scheduler;
-use super::records::{Current, Event, Probe, TaskInfo, TaskKind, Waiting};
+use super::records::{Current, Event, Hint, Probe, TaskInfo, TaskKind, Waiting};
 use crate::kernel::executor::{Body, TaskId, Waiter};
 use crate::trace::recorder::Cause;
 
@@ -170,15 +170,23 @@ impl<Reply: Default> Scheduler<Reply> {
     }
 
     pub(crate) fn has_loose_ends(&self) -> bool {
-        (self.probes.iter().filter_map(Weak::upgrade)).any(|probe| probe.has_loose_ends())
+        let mut probes = self.probes.iter().filter_map(|(_, probe)| probe.upgrade());
+        probes.any(|probe| probe.has_loose_ends())
     }
 
-    pub(crate) fn add_probe(&mut self, probe: Weak<dyn Probe>) {
-        self.probes.retain(|probe| probe.strong_count() > 0);
-        self.probes.push(probe);
+    pub(crate) fn add_probe(&mut self, hint: Hint, probe: Weak<dyn Probe>) {
+        self.probes.retain(|(_, probe)| probe.strong_count() > 0);
+        self.probes.push((hint, probe));
     }
 
-    pub(crate) fn probes(&self) -> &[Weak<dyn Probe>] {
-        &self.probes
+    pub(crate) fn has_probes(&self) -> bool {
+        !self.probes.is_empty()
+    }
+
+    /// Wakes the drivers of other runtimes that have become runnable.
+    pub(crate) fn probe(&self) {
+        for (_, probe) in self.probes.iter().filter(|(hint, _)| hint()) {
+            probe.upgrade().inspect(|probe| probe.wake_if_runnable());
+        }
     }
 }

@@ -70,7 +70,7 @@ impl World {
         let mut woken = Vec::new();
         loop {
             let mut state = self.state.borrow_mut();
-            if !state.scheduler.probes().is_empty() {
+            if state.scheduler.has_probes() {
                 state = self.probe(state);
             }
             if state.unsettled || state.scheduler.any_woken() {
@@ -112,9 +112,7 @@ impl World {
     #[inline(never)]
     fn probe<'a>(&'a self, state: Borrow<'a>) -> Borrow<'a> {
         drop(state);
-        for probe in self.state.borrow().scheduler.probes() {
-            probe.upgrade().inspect(|probe| probe.wake_if_runnable());
-        }
+        self.state.borrow().scheduler.probe();
         self.state.borrow_mut()
     }
 
