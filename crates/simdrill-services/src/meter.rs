@@ -118,7 +118,8 @@ impl fmt::Debug for Meter {
 
 struct Tallies {
     services: Vec<Tally>,
-    /// Closing the simulation drops the unfinished requests, which must stay unfinished.
+    /// Nothing counts after it: not a request that arrives while the run winds down, nor the end of
+    /// one that closing the simulation drops.
     ended_at: Option<Duration>,
 }
 
@@ -134,7 +135,7 @@ impl Observer for Tallies {
     type Ticket = (usize, u64);
 
     fn arrive(&mut self, now: Duration, subject: usize, _tenant: usize) -> Option<Self::Ticket> {
-        let tally = self.services.get_mut(subject)?;
+        let tally = (self.services.get_mut(subject)).filter(|_| self.ended_at.is_none())?;
         tally.counts.requests += 1;
         tally.unfinished.insert(tally.counts.requests, now);
         Some((subject, tally.counts.requests))

@@ -15,6 +15,9 @@ use super::replay::Replay;
 /// Relative to the package, which is a test's working directory.
 pub(super) const FOLDER: &str = "simdrill-regressions";
 
+/// With these, rstest and test-case compute the names of tests.
+const CASE_ATTRIBUTES: [&str; 3] = ["#[case", "#[rstest", "#[test_case"];
+
 #[derive(Default)]
 pub(super) struct Regressions {
     pub(super) own: Vec<PathBuf>,
@@ -40,6 +43,9 @@ impl Regressions {
             let stem = name.trim_end_matches(".replay").split('-').next();
             if stem == Some(own_stem) {
                 found.own.push(path);
+            } else if stem.map(str::to_owned) == running_test().map(|test| self::stem(&test)) {
+                // The test's sweep has since been given a name, and so no longer runs this file.
+                found.orphans.push(path);
             } else if !NAMES.claim(stem.unwrap_or_default()) {
                 found.orphans.push(path);
                 found.is_uncertain = NAMES.are_computed;
@@ -68,10 +74,10 @@ pub(super) fn running_test() -> Option<String> {
 struct Names {
     /// The stems of this program's tests.
     tests: Vec<String>,
-    /// The stems of the source's string literals.
-    literals: Vec<String>,
-    /// How often each word occurs in the rest of the code.
-    words: BTreeMap<String, usize>,
+    /// The stems of the names that the source gives to sweeps.
+    sweeps: Vec<String>,
+    /// How many tests of each name the source has.
+    functions: BTreeMap<String, usize>,
     are_computed: bool,
 }
 
@@ -83,24 +89,45 @@ impl Names {
         };
         let sources = files_under(Path::new(".")).unwrap_or_default().into_iter();
         let sources = sources.filter(|path| path.extension().is_some_and(|kind| kind == "rs"));
-        for source in sources.flat_map(fs::read_to_string) {
-            let lines = source.lines().map(str::trim);
-            (lines.filter(|line| !line.starts_with("//"))).for_each(|line| names.read(line));
-        }
+        (sources.flat_map(fs::read_to_string)).for_each(|source| names.read(&source));
         names
     }
 
-    fn read(&mut self, line: &str) {
-        let mut arguments = line.split(".name(").skip(1);
-        self.are_computed |= arguments.any(|rest| !rest.starts_with(['"', ')']))
-            // As rstest and test-case write it.
-            || line.starts_with("#[") && line.contains("case");
-        let pieces = line.split('"');
-        self.literals
-            .extend(pieces.clone().skip(1).step_by(2).map(stem));
+    fn read(&mut self, source: &str) {
         let is_gap = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        for word in pieces.step_by(2).flat_map(|code| code.split(is_gap)) {
-            *self.words.entry(word.to_owned()).or_default() += 1;
+        let (has_sweeps, mut is_under_test) = (source.to_lowercase().contains("sweep"), false);
+        for line in source
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with("//"))
+        {
+            let is_sweep = has_sweeps && !line.contains("Builder");
+            for argument in line.split(".name(").skip(1).filter(|_| is_sweep) {
+                let literal = argument
+                    .strip_prefix('"')
+                    .and_then(|rest| rest.split('"').next());
+                self.sweeps.extend(literal.map(stem));
+                self.are_computed |= literal.is_none() && !argument.starts_with(')');
+            }
+            self.are_computed |= CASE_ATTRIBUTES
+                .iter()
+                .any(|attribute| line.starts_with(attribute));
+            let mut words = line.split(is_gap).filter(|word| !word.is_empty());
+            is_under_test |= line.starts_with("#[")
+                && words.clone().any(|word| word.ends_with("test"))
+                && !line.starts_with("#[cfg");
+            // A macro may make a test of its first argument.
+            let is_macro = !line.starts_with("assert")
+                && line
+                    .trim_start_matches(|letter| !is_gap(letter))
+                    .starts_with('!');
+            let name = match words.clone().position(|word| word == "fn") {
+                Some(position) => words
+                    .nth(position + 1)
+                    .filter(|_| std::mem::take(&mut is_under_test)),
+                None => words.nth(1).filter(|_| is_macro && !line.contains("(\"")),
+            };
+            name.inspect(|name| *self.functions.entry((*name).to_owned()).or_default() += 1);
         }
     }
 
@@ -111,9 +138,9 @@ impl Names {
         let namesakes = self.tests.iter().filter(|test| function(test) == wanted);
         self.tests
             .iter()
-            .chain(&self.literals)
+            .chain(&self.sweeps)
             .any(|known| known == stem)
-            || self.words.get(&wanted) > Some(&namesakes.count())
+            || self.functions.get(&wanted) > Some(&namesakes.count())
     }
 }
 

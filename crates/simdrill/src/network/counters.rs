@@ -30,12 +30,6 @@ pub(crate) struct Tally {
     pub(super) dropped: [u64; 4],
 }
 
-impl Tally {
-    pub(crate) fn in_flight(&self) -> u64 {
-        self.in_flight
-    }
-}
-
 impl Counters {
     /// Messages that nodes sent.
     pub fn sent(&self) -> u64 {

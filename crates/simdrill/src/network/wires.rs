@@ -217,15 +217,26 @@ impl Wires {
         trace.end(message.event, End::Dropped(now, reason));
     }
 
-    /// Every message in flight, with the episodes that hold it.
-    pub(crate) fn in_flight(&self) -> impl Iterator<Item = (&Message, &[u32])> {
-        let parked =
-            (self.parked.iter()).filter_map(|(_, message)| Some((message.as_deref()?, &[][..])));
-        parked.chain((self.held.iter()).map(|held| (&*held.message, &held.holders[..])))
+    /// The messages that travel, or wait for a paused node.
+    pub(crate) fn parked(&self) -> impl Iterator<Item = &Message> {
+        (self.parked.iter()).filter_map(|(_, message)| message.as_deref())
     }
 
-    pub(crate) fn owe(&mut self, words: Vec<u64>) {
-        self.owed = words.into_iter().collect();
+    /// The messages that have not set out, oldest first, with the episodes that hold each.
+    pub(crate) fn held(&self) -> impl Iterator<Item = (&Message, &[u32])> {
+        (self.held.iter()).map(|held| (&*held.message, &held.holders[..]))
+    }
+
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.links.is_ordered
+    }
+
+    pub(crate) fn owes(&self, message: &Message) -> bool {
+        self.owed.contains(&message.word)
+    }
+
+    pub(crate) fn owe(&mut self, words: BTreeSet<u64>) {
+        self.owed = words;
     }
 
     pub(crate) fn owes_any(&self) -> bool {
@@ -250,12 +261,8 @@ impl Wires {
     /// Why the traffic is a storm, if it is one.
     pub(crate) fn look_for_storm(&mut self) -> Option<String> {
         let mut storm = std::mem::take(&mut self.storm);
-        let bytes = || {
-            (self
-                .in_flight()
-                .map(|(message, _)| message.bytes.len() as u64))
-            .sum()
-        };
+        let messages = self.parked().chain(self.held().map(|(message, _)| message));
+        let bytes = || messages.map(|message| message.bytes.len() as u64).sum();
         let why = storm.look(&self.tally(), self.endpoints.len() as u64, bytes);
         self.storm = storm;
         why

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Weak;
 
 use super::records::{Current, Event, Hint, Lane, Probe, Spin, TaskInfo, Wait};
-use crate::kernel::executor::Tasks;
+use crate::kernel::executor::{TaskId, Tasks};
 use crate::kernel::hash::mix;
 use crate::kernel::pool::Pool;
 use crate::kernel::queue::{Entry, Key, Queue};
@@ -17,10 +17,12 @@ pub(crate) struct Scheduler<Reply> {
     pub(super) lanes: Vec<Lane>,
     pub(super) current: Current,
     pub(super) events: u64,
+    pub(super) has_polled: bool,
     /// The latest instant, and the count of events when it began.
     pub(super) instant: (u64, u64),
-    /// By the task's slot.
-    pub(super) spins: BTreeMap<u32, Spin>,
+    /// Each task's, by its slot, and that of all tasks together.
+    pub(super) spins: BTreeMap<u32, (Option<TaskId>, Spin)>,
+    pub(super) spin: Spin,
     pub(super) probes: Vec<(Hint, Weak<dyn Probe>)>,
 }
 
@@ -44,8 +46,10 @@ impl<Reply: Default> Scheduler<Reply> {
             lanes: Vec::new(),
             current: Current::default(),
             events: 0,
+            has_polled: false,
             instant: (0, 0),
             spins: BTreeMap::new(),
+            spin: Spin::default(),
             probes: Vec::new(),
         }
     }
@@ -64,6 +68,11 @@ impl<Reply: Default> Scheduler<Reply> {
 
     pub(crate) fn events(&self) -> u64 {
         self.events
+    }
+
+    /// Whether any node's code has run.
+    pub(crate) fn has_polled(&self) -> bool {
+        self.has_polled
     }
 
     /// A place for an event at `at`, among that instant's by a random `word`.

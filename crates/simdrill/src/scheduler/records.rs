@@ -106,9 +106,9 @@ pub(crate) trait Probe {
     fn has_loose_ends(&self) -> bool;
 }
 
-/// A task's unbroken run of sleeps that were due at once.
+/// An unbroken run of sleeps that were due at once.
+#[derive(Default)]
 pub(super) struct Spin {
-    pub(super) task: TaskId,
     pub(super) sleeps: u32,
     /// When the last of them ends, in true time.
     pub(super) until: u64,

@@ -97,7 +97,7 @@ impl<Reply: Default> Scheduler<Reply> {
             calls: 0,
         };
         if let TaskKind::Boot = task.kind {
-            self.lanes[node as usize].unpolled_boot = None;
+            (self.lanes[node as usize].unpolled_boot, self.has_polled) = (None, true);
         }
         Some((body, waker))
     }

@@ -4,14 +4,16 @@ use std::task::{Context, Poll};
 
 use super::agenda::Scheduler;
 use super::records::{Awaited, Event, Spin, Waiting};
-use crate::kernel::executor::Waiter;
+use crate::kernel::executor::{TaskId, Waiter};
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
 use crate::trace::recorder::{Cause, Recorder};
 
 /// A task may sleep for no time this often in a row before time begins to pass.
 const FREE_SPINS: u32 = 1_000;
-/// Its sleeps then take 1 ns, and twice as long after each so many, up to about 1 ms.
+/// The same for all tasks together, since a loop may spawn a task for each turn.
+const FREE_SPINS_IN_ALL: u32 = 100_000;
+/// Sleeps then take 1 ns, and twice as long after each so many, up to about 1 ms.
 const SPINS_PER_DOUBLING: u32 = 500;
 const SPIN_DOUBLINGS_MAX: u32 = 20;
 
@@ -50,25 +52,20 @@ impl<Reply: Default> Scheduler<Reply> {
     /// a task loops on such waits, so such a loop ends.
     #[cold]
     fn spin(&mut self, node: u32) -> (u64, u64) {
-        let (now, local) = (self.now(), self.local_now(node));
-        let Some(task) = self.current.task else {
-            return (local, now);
-        };
-        let earlier =
-            (self.spins.get(&task.slot())).filter(|spin| spin.task == task && spin.until == now);
-        let sleeps = earlier.map_or(0, |spin| spin.sleeps.saturating_add(1));
-        let doublings = (sleeps.checked_sub(FREE_SPINS)).map(|spins| spins / SPINS_PER_DOUBLING);
-        let length = doublings.map_or(0, |doublings| 1 << doublings.min(SPIN_DOUBLINGS_MAX));
+        let (now, local, task) = (self.now(), self.local_now(node), self.current.task);
+        let (owner, own) = self
+            .spins
+            .entry(task.map_or(u32::MAX, TaskId::slot))
+            .or_default();
+        if std::mem::replace(owner, task) != task {
+            *own = Spin::default();
+        }
+        let length = own
+            .lengthen(now, FREE_SPINS)
+            .max(self.spin.lengthen(now, FREE_SPINS_IN_ALL));
         let deadline = local.saturating_add(length);
         let until = self.lanes[node as usize].clock.reaches(deadline, now);
-        self.spins.insert(
-            task.slot(),
-            Spin {
-                task,
-                sleeps,
-                until,
-            },
-        );
+        (own.until, self.spin.until) = (until, until.max(self.spin.until));
         (deadline, until)
     }
 
@@ -161,5 +158,20 @@ impl<Reply: Default> Scheduler<Reply> {
             self.queue.push(key, Event::Wait(slot));
             self.cancel_entry();
         }
+    }
+}
+
+impl Spin {
+    /// Counts one more sleep, and gives its length.
+    fn lengthen(&mut self, now: u64, free: u32) -> u64 {
+        self.sleeps = if now <= self.until {
+            self.sleeps.saturating_add(1)
+        } else {
+            1
+        };
+        let spins = self.sleeps.checked_sub(free + 1);
+        spins.map_or(0, |spins| {
+            1 << (spins / SPINS_PER_DOUBLING).min(SPIN_DOUBLINGS_MAX)
+        })
     }
 }

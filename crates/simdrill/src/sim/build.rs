@@ -34,6 +34,8 @@ pub struct Sim {
     pub(super) time_limit: Option<u64>,
     pub(super) checks: Vec<EndCheck>,
     pub(super) judged: Judged,
+    /// Whether `run` has just seen the last client return.
+    pub(super) has_run_out: bool,
     /// The last verdict, if it was not a pass.
     pub(super) unread: Option<Arc<Unread>>,
     streams: RefCell<BTreeMap<String, Rng>>,
@@ -256,6 +258,7 @@ impl Sim {
             time_limit: None,
             checks: Vec::new(),
             judged: Judged::Never,
+            has_run_out: false,
             unread: None,
             streams: RefCell::default(),
             recording: Recording::default(),

@@ -27,6 +27,7 @@ impl Sim {
         }
         drop(state);
         self.run_within_limit(Goal::ClientsDone)?;
+        self.has_run_out = true;
         self.finish()
     }
 

@@ -147,10 +147,11 @@ impl Sim {
     fn make_checks(&mut self) -> Option<Problem> {
         let world = self.control.0.clone();
         let mut doubts = Vec::new();
-        if world.state.borrow().scheduler.events() == 0 {
+        if !world.state.borrow().scheduler.has_polled() {
             doubts.push("the run was stopped before any node had taken a step".to_owned());
         }
-        world.wind_down(self.time_allowed());
+        let follows_all = std::mem::take(&mut self.has_run_out);
+        doubts.extend(world.wind_down(self.time_allowed(), follows_all));
         world.state.borrow_mut().fail_if_unserved();
         if self.problem().is_some() {
             return None;
@@ -173,6 +174,15 @@ impl Sim {
         }
         let state = world.state.borrow();
         doubts.extend(state.faults.doubts());
+        let unbooted = (0..state.nodes.len()).find(|&node| {
+            state.scheduler.unpolled_boot(node).is_some() && !state.faults.is_paused_for_good(node)
+        });
+        doubts.extend(unbooted.map(|node| {
+            format!(
+                "the run ended while {} was paused, before it had booted",
+                state.nodes.name(node).text
+            )
+        }));
         doubts.extend(state.nodes.unfinished_client().map(|name| {
             format!("the client {name} has not returned; run for longer, or add it with `node` if it never ends")
         }));

@@ -26,6 +26,18 @@ fn a_loop_on_sleeps_that_are_already_due_ends() {
 }
 
 #[test]
+fn so_does_one_that_spawns_a_task_for_each_turn() {
+    let mut sim = Sim::new(1);
+    sim.client("spawner", async |node| {
+        while node.now() < ms(100) {
+            let own = node.clone();
+            node.spawn(async move { own.sleep(ms(0)).await }).await;
+        }
+    });
+    assert!(sim.run().unwrap().now() >= ms(100));
+}
+
+#[test]
 fn the_default_time_limit_counts_from_the_end_of_the_faults() {
     let hours = |count: u64| secs(3_600 * count);
     let lasting = |length, plan: &dyn Fn(&mut Sim)| {

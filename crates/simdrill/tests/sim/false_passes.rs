@@ -112,6 +112,66 @@ fn what_that_message_sets_off_is_followed_through_handlers_disks_and_other_nodes
 }
 
 #[test]
+fn what_a_call_or_a_task_left_under_way_is_followed_too() {
+    let mut sim = steady(1);
+    fragile_server(&mut sim, "replica");
+    sim.node("primary", async |node| {
+        node.clone().serve(async move |Echo(value)| {
+            node.send("replica", &Note(value));
+            value
+        });
+    });
+    sim.inject(Fault::delay(ms(50), ms(50)).to("replica"));
+    sim.client("client", async |node| {
+        assert!(reaches(&node, "primary").await)
+    });
+    assert_fails(sim.run(), FailureKind::Panic, &["replica panicked"]);
+
+    let mut sim = Sim::new(1);
+    sim.client("client", async |node| {
+        let disk = node.disk();
+        node.spawn(async move { disk.read("missing").await.unwrap() });
+    });
+    assert_fails(sim.run(), FailureKind::Panic, &["NotFound"]);
+}
+
+#[test]
+fn a_clients_message_that_outlasts_the_time_limit_gives_no_pass() {
+    let mut sim = Sim::new(1);
+    sim.set_time_limit(secs(5));
+    fragile_server(&mut sim, "server");
+    sim.inject(Fault::delay(secs(10), secs(10)));
+    sim.client("client", async |node| node.send("server", &Note(1)));
+    assert_fails(
+        sim.run(),
+        FailureKind::Inconclusive,
+        &["Note message from client was still in flight"],
+    );
+}
+
+#[test]
+fn a_boot_function_that_faults_kept_from_running_gives_no_pass() {
+    let mut sim = Sim::new(1);
+    sim.node("a", async |_| panic!("in boot"));
+    sim.inject(Fault::crash("a"));
+    sim.run_for(secs(5)).unwrap();
+    assert_fails(
+        sim.finish(),
+        FailureKind::Inconclusive,
+        &["before any node had taken a step"],
+    );
+
+    let mut sim = calls_for_a_second(1);
+    sim.node("a", async |_| panic!("in boot"));
+    sim.inject(Fault::pause("a").lasting(secs(9)));
+    assert_fails(
+        sim.run(),
+        FailureKind::Inconclusive,
+        &["while a was paused, before it had booted"],
+    );
+}
+
+#[test]
 fn a_task_that_a_client_spawned_or_woke_last_runs_before_the_run_is_judged() {
     let mut sim = Sim::new(1);
     sim.client("client", async |node| {
@@ -133,6 +193,7 @@ fn a_task_that_a_client_spawned_or_woke_last_runs_before_the_run_is_judged() {
 fn work_in_the_background_neither_keeps_a_run_going_nor_fails_it() {
     let ended_at = |fault: Option<Fault>| {
         let mut sim = steady(1);
+        sim.network().set_ordered(true);
         sim.node("server", async |node| node.serve(async |Note(_)| ()));
         sim.client("client", async |node| {
             let own = node.clone();
@@ -150,6 +211,7 @@ fn work_in_the_background_neither_keeps_a_run_going_nor_fails_it() {
     assert!(ended_at(None) <= ms(2_005));
     // These messages can never land, so nothing waits for them.
     assert_eq!(ended_at(Some(Fault::hold())), secs(1));
+    assert_eq!(ended_at(Some(Fault::hold().once())), secs(1));
     assert_eq!(ended_at(Some(Fault::pause("server").at(ms(1)))), secs(1));
 }
 

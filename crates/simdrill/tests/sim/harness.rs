@@ -164,11 +164,19 @@ fn a_regression_that_no_test_of_the_package_claims_fails_the_sweep() {
     };
     let sibling = "a_failure_can_be_read_reproduced_and_kept";
     for (file, source) in [
-        ("renamed-1.replay", "fn new_name() {}"),
+        ("renamed-1.replay", "#[test] fn new_name() {}"),
+        (
+            "helper-1.replay",
+            "#[test]\nfn a() {}\nfn helper() { log(\"helper\") }",
+        ),
+        (
+            "renamed-1.replay",
+            "#[serde(rename_all = \"snake_case\")]\nSweep; Builder::new().name(n)",
+        ),
         ("old/renamed-1.replay.txt", "// fn renamed() {}"),
         (
             &format!("moved.{sibling}-1.replay"),
-            &*format!("fn {sibling}() {{}}"),
+            &*format!("#[test] fn {sibling}() {{}}"),
         ),
     ] {
         let (passed, text) = with(file, source);
@@ -177,7 +185,10 @@ fn a_regression_that_no_test_of_the_package_claims_fails_the_sweep() {
     }
     for (file, source) in [
         (&*format!("harness.{sibling}-1.replay"), ""),
-        ("tests.elsewhere-1.replay", "fn elsewhere() {}"),
+        (
+            "tests.elsewhere-1.replay",
+            "#[tokio::test]\nasync fn elsewhere() {}",
+        ),
         ("five_nodes-1.replay", "sweep.name(\"five nodes\")"),
     ] {
         let (passed, text) = with(file, source);
@@ -185,4 +196,26 @@ fn a_regression_that_no_test_of_the_package_claims_fails_the_sweep() {
     }
     let (passed, text) = with("size_5-1.replay", "sweep.name(&name)");
     assert!(passed && text.contains("size_5-1.replay"), "{text}");
+}
+
+#[test]
+fn naming_a_sweep_does_not_leave_its_tests_regressions_behind() {
+    const NAME: &str = "harness::naming_a_sweep_does_not_leave_its_tests_regressions_behind";
+    if env::var(ROLE).is_ok() {
+        return drop(
+            Sweep::new(0..1)
+                .name("small")
+                .assert(|sim| counter(sim, true)),
+        );
+    }
+    let (package, file) = (
+        tempfile::tempdir().unwrap(),
+        format!("{}-1.replay", NAME.replace("::", ".")),
+    );
+    let report = Sweep::new(0..9).run(|sim| counter(sim, false));
+    let path = package.path().join("simdrill-regressions").join(&file);
+    report.finding().unwrap().replay().save(path).unwrap();
+    let (passed, text) = user_test(NAME, package.path(), "any", "");
+    assert!(!passed);
+    assert_contains(&text, &[&file, "small-1.replay"]);
 }
