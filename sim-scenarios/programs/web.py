@@ -7,7 +7,7 @@ connections: dict[str, HTTPConnection] = {}
 
 def request(host: str, method: str, path: str, body: bytes | None = None) -> bytes:
     """Gives the body of a reply with status 200, and raises OSError for all else."""
-    connection = connections.pop(host, None) or HTTPConnection(host, timeout=1)
+    connection = connections.pop(host, None) or HTTPConnection(host, timeout=0.3)
     try:
         connection.request(method, path, body)
         response = connection.getresponse()

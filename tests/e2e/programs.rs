@@ -68,7 +68,8 @@ fn a_history_that_is_missing_partial_unreadable_or_unjudged_is_no_pass() {
     run(&(client("", good) + SET)).exits(0);
     run(&(client("", "echo connected") + SET))
         .exits(3)
-        .says("client wrote nothing to $SIMDRILL_HISTORY; its last lines:\n    connected");
+        .says("client wrote nothing to $SIMDRILL_HISTORY; its last lines:\n    connected")
+        .says("\n  output: ");
     run(&(client("count = 2", &format!("[ {{index}} = 2 ] || {{ {good}; }}")) + SET))
         .exits(3)
         .says("client-2 wrote nothing");

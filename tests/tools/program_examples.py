@@ -57,11 +57,11 @@ class Examples(unittest.TestCase):
 
     def test_redis_that_syncs_once_a_second_loses_writes_in_a_crash(self) -> None:
         faults = self.finds("redis-everysec-crash.toml", "0..4", r"lacks \d+ acknowledged values?: \d")
-        self.assertEqual(faults, ["crash redis at 5900ms for 500ms"])
+        self.assertEqual(faults, ["crash redis at 5.9s for 500ms"])
 
     def test_sentinel_loses_acknowledged_writes_in_a_partition(self) -> None:
-        faults = self.finds("redis-sentinel.toml", "0..8", r"lacks \d+ acknowledged values?: \d")
-        self.assertIn(len(faults), (1, 2), faults)
+        faults = self.finds("redis-sentinel.toml", "0..1", r"lacks \d+ acknowledged values?: \d")
+        self.assertEqual(faults, ["partition primary, client | replica, sentinel-* at 4s for 5s"])
 
     def test_etcd_is_linearizable_under_chaos(self) -> None:
         self.passes("etcd.toml", SEEDS)

@@ -38,10 +38,15 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
     let scenario = crate::input::read_scenario(&args.scenario, registry)?;
     let seed = args.seed.map_or(scenario.seed(), |seed| seed.0);
     let mut run = once(&scenario, seed, Recording::Off);
+    // Why programs got nothing done shows only in what they printed.
+    let needs_evidence = match run.outcome() {
+        Outcome::Inconclusive => scenario.has_programs(),
+        outcome => outcome == Outcome::Failed,
+    };
     if args.timeline.is_some() || args.pictures.need_every_event() {
         allow_timeline(run.report())?;
         run = again(&run, Recording::Full)?;
-    } else if run.outcome() == Outcome::Failed || args.pictures.are_wanted() {
+    } else if needs_evidence || args.pictures.are_wanted() {
         run = again(&run, Recording::Recent)?;
     }
 
