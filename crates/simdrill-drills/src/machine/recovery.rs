@@ -41,7 +41,7 @@ pub(super) enum Progress {
     Failed(String),
 }
 
-/// The unfinished requests of a service, which its counters do not show.
+/// The unfinished requests of a service or a tenant, which its counters do not show.
 #[derive(Debug)]
 struct Backlog {
     probe: Probe,
@@ -63,23 +63,20 @@ impl Recovery {
             recovery
                 .signs
                 .extend([Metric::P99, Metric::Errors].into_iter().filter_map(sign));
-            if *probe == entry {
+            if probe.of == entry.of {
                 recovery
                     .signs
                     .extend(sign(Metric::Goodput).or_else(|| sign(Metric::Answers)));
             }
             if probe.tenant.is_none() {
                 recovery.signs.extend(sign(Metric::UnhealthyChecks));
-                let peak = evidence
-                    .measurements
-                    .in_flight_peak(probe)
-                    .map(|peak| peak.max(1) as f64);
-                recovery.backlogs.extend(peak.map(|peak| Backlog {
-                    probe: probe.clone(),
-                    limit: (peak * slowdown + 2.0 * peak.sqrt()) as u64,
-                    was_within: false,
-                }));
             }
+            let peak = (evidence.measurements.in_flight_peak(probe)).map(|peak| peak.max(1) as f64);
+            recovery.backlogs.extend(peak.map(|peak| Backlog {
+                probe: probe.clone(),
+                limit: (peak * slowdown + 2.0 * peak.sqrt()) as u64,
+                was_within: false,
+            }));
         }
         // No request in a simulated stretch is older than it, so a short one would hide slow ones.
         if let (Mode::Simulated, Some(p99)) = (evidence.mode, recovery.at_entry(Metric::P99)) {

@@ -15,6 +15,9 @@ use crate::format;
 use crate::measure::Estimate;
 use crate::topology::Probe;
 
+/// A probe that would answer this many requests in the time allowed must answer one.
+const ANSWERS_DUE_MIN: f64 = 7.0;
+
 /// One figure of one probe, as the baseline had it.
 #[derive(Debug)]
 pub(super) struct Sign {
@@ -112,7 +115,7 @@ impl Sign {
         }
         let (Some(estimate), Some(reading)) = (window.estimate(metric), window.reading(metric))
         else {
-            let level = if self.needs_proof {
+            let level = if self.needs_proof || self.is_answer_due(evidence) {
                 Level::Unsure
             } else {
                 Level::Shown
@@ -150,7 +153,7 @@ impl Sign {
             Level::FarOff
         } else if is_surely_past(self.limit) {
             Level::Refuted
-        } else if sign * (value - self.limit) > allowance {
+        } else if sign * (value - self.limit) > allowance && (self.needs_proof || !self.is_rate()) {
             Level::Over
         } else if self.needs_proof && !is_proved {
             Level::Unsure
@@ -190,6 +193,11 @@ impl Sign {
             _ => format!("{} of its health checks failing", format::share(failed)),
         };
         Seen { level, text }
+    }
+
+    fn is_answer_due(&self, evidence: &Evidence) -> bool {
+        let rate = evidence.measurements.rate(&self.probe, evidence.baseline());
+        rate.unwrap_or(0.0) * evidence.rollback().within.as_secs_f64() >= ANSWERS_DUE_MIN
     }
 
     /// Less of it is worse.

@@ -162,6 +162,45 @@ fn a_small_tenant_that_still_fails_is_not_hidden_by_the_others() {
 }
 
 #[test]
+fn nor_is_one_whose_requests_hang_whether_or_not_a_gauge_shows_them() {
+    let cases: [(Harm, &str); _] = [
+        (
+            |scrape| scrape.slice().in_flight = Some(scrape.at as u64),
+            "[test] has 90 requests unfinished",
+        ),
+        (
+            |scrape| {
+                let slice = scrape.slice();
+                (slice.finished, slice.errors) = (Some(0), Some(0));
+                slice
+                    .buckets
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|bucket| bucket.1 = 0);
+            },
+            "[test] has",
+        ),
+    ];
+    for (harm, reason) in cases {
+        let record = scrapes::run(drill(), |scrape| {
+            if scrape.at > 60 && scrape.probe.tenant.is_some() {
+                harm(scrape);
+            }
+        });
+        assert!(
+            matches!(record.status, Status::RollbackFailed | Status::Unproven),
+            "{}",
+            record.status
+        );
+        assert!(
+            format!("{:?}", record.rollback).contains(reason),
+            "{:?}",
+            record.rollback
+        );
+    }
+}
+
+#[test]
 fn a_gap_during_the_rollback_delays_recovery_and_does_not_fail_it() {
     let mut plan = drill();
     plan.rollback.as_mut().unwrap().within = secs(60);

@@ -158,6 +158,46 @@ async fn an_injected_error_leaves_the_connection_fit_for_the_next_tenant() {
 }
 
 #[tokio::test]
+async fn a_blackhole_that_outlasts_the_upstreams_keep_alive_costs_the_next_tenant_nothing() {
+    let listener = TcpListener::bind(any_port()).await.unwrap();
+    let (target, address) = proxied(listener.local_addr().unwrap(), "").await;
+    let request = format!("GET / HTTP/1.1\r\nx-tenant: {TENANT}\r\n\r\n");
+    let reply = "HTTP/1.1 204 No Content\r\n\r\n";
+    let mut caller = calling(address, &request).await;
+    let mut kept = soon(listener.accept()).await.unwrap().0;
+    crosses(&mut kept, reply, &mut caller, reply).await;
+    target.start("blackhole", 100).await;
+    caller.write_all(request.as_bytes()).await.unwrap();
+    target.counts(&["simdrill_injected_in_flight"], 1).await;
+    kept.shutdown().await.unwrap();
+    target.stop().await;
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        head.push(soon(caller.read_u8()).await.unwrap());
+    }
+    caller.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+    let mut upstream = soon(listener.accept()).await.unwrap().0;
+    crosses(&mut upstream, reply, &mut caller, reply).await;
+}
+
+#[tokio::test]
+async fn a_reply_that_is_reset_half_way_does_not_look_whole() {
+    let (target, mut caller, mut upstream) = ends("GET / HTTP/1.1\r\n\r\n").await;
+    crosses(
+        &mut upstream,
+        "HTTP/1.1 200 OK\r\n\r\nhalf",
+        &mut caller,
+        "half",
+    )
+    .await;
+    upstream.set_zero_linger().unwrap();
+    drop(upstream);
+    let error = soon(caller.read_to_end(&mut Vec::new())).await.unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
+    target.counts(&[r#"outcome="error""#], 1).await;
+}
+
+#[tokio::test]
 async fn a_delayed_request_gets_a_new_connection_if_the_upstream_closed_the_kept_one() {
     let listener = TcpListener::bind(any_port()).await.unwrap();
     let (target, address) = proxied(listener.local_addr().unwrap(), "").await;

@@ -38,6 +38,7 @@ struct Link {
 enum Next {
     Request,
     Close,
+    Reset,
 }
 
 pub(crate) async fn serve(inbox: Inbox<OwnedReadHalf>, out: OwnedWriteHalf, gate: Gate) {
@@ -48,8 +49,10 @@ pub(crate) async fn serve(inbox: Inbox<OwnedReadHalf>, out: OwnedWriteHalf, gate
         gate,
     };
     while connection.has_request().await {
-        if connection.exchange().await == Next::Close {
-            return connection.linger().await;
+        match connection.exchange().await {
+            Next::Request => {}
+            Next::Close => return connection.linger().await,
+            Next::Reset => return connection.reset(),
         }
     }
 }
@@ -121,6 +124,9 @@ impl Connection {
         mut body: Flow,
         reply: Response<Bytes>,
     ) -> Next {
+        // The upstream has been idle for longer than the caller knows, and its close would end a
+        // connection that the caller is about to use again.
+        self.upstream = None;
         let keeps_connection = request.keeps_connection && !self.gate.is_draining();
         let reply = encode(&reply, &request.method, keeps_connection);
         let goes_on = self.out.write_all(&reply).await.is_ok()
@@ -170,15 +176,22 @@ impl Connection {
                     if !(is_delayed && upload.is_whole()) {
                         let _ = link.out.shutdown().await;
                     }
-                    if upload.is_whole() && self.inbox.end == Some(End::Prompt) {
+                    let may_be_reading = upload.is_whole() && self.inbox.end == Some(End::Prompt);
+                    meter.take_if(|_| !may_be_reading);
+                    // Behind a long body that was held, a late close looks prompt.
+                    if may_be_reading && !is_delayed {
                         reply.await
                     } else {
-                        meter = None;
                         timeout(ABANDONED_MAX, reply).await.unwrap_or(Err(Cut::Receiver))
                     }
                 }
             }
         };
+        // A close would make a reply that runs until one look whole.
+        if link.inbox.end == Some(End::Broken) {
+            finish(meter, Outcome::Error);
+            return Next::Reset;
+        }
         let (kind, outcome) = match reply {
             Ok(reply) => reply,
             Err(cut) => {
@@ -220,6 +233,12 @@ impl Connection {
         if matches!(self.out.as_ref().take_error(), Ok(None)) {
             meter.finish(outcome);
         }
+    }
+
+    fn reset(self) {
+        let _ = self.out.as_ref().set_zero_linger();
+        // Dropping this half would close in good order first.
+        self.out.forget();
     }
 
     async fn linger(mut self) {
