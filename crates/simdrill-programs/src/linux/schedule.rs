@@ -86,7 +86,7 @@ impl Kernel {
         let timer_files = self
             .timer_files
             .iter()
-            .filter_map(|timer| timer.upgrade()?.due.get());
+            .filter_map(|timer| timer.upgrade()?.next_news());
         let next = self
             .turn_times()
             .map(|(_, at)| at)
@@ -104,7 +104,7 @@ impl Kernel {
             _ if self.processes[&thread.pid].is_stopped => false,
             State::Waiting(wait) => wait
                 .deadline
-                .is_some_and(|deadline| deadline <= self.now || wait.sequel.is_some()),
+                .is_some_and(|deadline| deadline <= self.now || wait.is_firm),
             _ => true,
         })
     }
@@ -204,7 +204,7 @@ impl Kernel {
             Err(Halt::Error(errno)) => Some(-(errno as i64)),
             Err(Halt::Lost(lost)) => return Err(lost),
             Err(Halt::NoReturn) => None,
-            Err(Halt::Wait(wait)) => match self.interruption().filter(|_| wait.sequel.is_none()) {
+            Err(Halt::Wait(wait)) => match self.interruption().filter(|_| !wait.is_firm) {
                 None => {
                     let thread = self.thread_mut();
                     (thread.state, thread.idle_calls) = (State::Waiting(wait), 0);

@@ -87,7 +87,9 @@ fn a_spinning_thread_is_stopped_at_the_same_instruction_in_every_run() {
         }
         unsafe { libc::signal(libc::SIGALRM, show_place as *const () as usize) };
         call!(SYS_setitimer, libc::ITIMER_REAL, &[0_i64, 0, 0, 100], 0).unwrap();
-        while !IS_FREE.load(SeqCst) {}
+        while !IS_FREE.load(SeqCst) {
+            std::hint::spin_loop();
+        }
     });
     let places: BTreeSet<String> = (0..5).map(|_| output_of(1, program.clone())).collect();
     assert_eq!(places.len(), 1, "{places:?}");

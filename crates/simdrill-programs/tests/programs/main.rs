@@ -18,6 +18,7 @@ mod containment;
 mod determinism;
 mod disk;
 mod network;
+mod nonsense;
 mod outcomes;
 mod stock;
 mod time;

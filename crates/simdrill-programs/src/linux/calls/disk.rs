@@ -235,7 +235,7 @@ impl Kernel {
             .now
             .max(self.thread().not_before)
             .saturating_add(trouble.time.as_nanos() as u64);
-        let wait = Wait::on(Awaited::Nothing).at_most(Some(end));
+        let wait = Wait::on(Awaited::Nothing).at_most(Some(end)).firmly();
         Err(Halt::Wait(wait.then(move |kernel| {
             let disk = kernel.fs().disks[0].clone();
             kernel.note_access(&disk, trouble.failure.map(|_| Errno::EIO), || {

@@ -7,7 +7,7 @@ use crate::linux::facts::{CPU_COUNT, KERNEL_RELEASE, MEMORY_BYTES, USER_ID};
 use crate::linux::kernel::{Answer, Kernel, Pid};
 
 /// `getrandom` may give fewer bytes than it is asked for.
-const RANDOM_BYTES_MAX: u64 = 32 << 20;
+const RANDOM_BYTES_MAX: u64 = 64 << 10;
 const UTS_FIELD_BYTES: usize = 65;
 
 /// A node has one user, so a change of ids succeeds only if it changes nothing.

@@ -50,7 +50,7 @@ impl Kernel {
     pub(super) fn sync_mapping(&mut self, address: u64, length: u64, flags: i32) -> Answer {
         // The real call checks the arguments, and with this flag does nothing more.
         self.pass(Sysno::msync, &[address, length, libc::MS_ASYNC as u64])?;
-        let end = address + length;
+        let end = address.wrapping_add(length);
         let mappings = if flags & libc::MS_SYNC == 0 {
             Vec::new()
         } else {

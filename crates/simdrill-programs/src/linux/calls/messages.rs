@@ -211,7 +211,7 @@ impl Kernel {
             .read_many(header.control, header.control_length as usize / 4)?;
         let (mut files, mut rest) = (Vec::new(), &words[..]);
         while let [length, _, level, kind, ..] = *rest {
-            let length = length as usize;
+            let length = length as u32 as usize;
             let data = rest
                 .get(CONTROL_HEAD_BYTES / 4..length / 4)
                 .ok_or(Errno::EINVAL)?;

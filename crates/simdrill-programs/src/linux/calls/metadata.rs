@@ -152,8 +152,8 @@ impl Kernel {
         let inode = self.changeable(target)?;
         let time = match unit {
             _ if times == 0 => self.wall_now(),
-            None => joined([self.memory().read(times + 8)?, 0], NANOS)?,
-            Some(unit) => match self.memory().read::<[i64; 2]>(times + 16)? {
+            None => joined([self.memory().read(times.wrapping_add(8))?, 0], NANOS)?,
+            Some(unit) => match self.memory().read::<[i64; 2]>(times.wrapping_add(16))? {
                 [_, libc::UTIME_NOW] => self.wall_now(),
                 [_, libc::UTIME_OMIT] => return Ok(0),
                 time => joined(bytemuck::cast(time), unit)?,

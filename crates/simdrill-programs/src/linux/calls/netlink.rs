@@ -17,6 +17,9 @@ const HEAD_BYTES: usize = 16;
 const REQUEST_BYTES: usize = 40;
 const NAME_BYTES: usize = 16;
 
+/// Gives the body of the message about an interface, if there is one.
+type Describe = fn(&Interface) -> Option<Vec<u8>>;
+
 struct Interface {
     index: u32,
     /// With its zero byte.
@@ -40,7 +43,7 @@ impl Kernel {
         let head = request.first_chunk::<HEAD_BYTES>().ok_or(Errno::EINVAL)?;
         let [_, kind, sequence, _]: [u32; 4] = bytemuck::cast(*head);
         let wants_ipv4 = [0, libc::AF_INET as u8].contains(request.get(HEAD_BYTES).unwrap_or(&0));
-        let (kind, describe): (u16, fn(&Interface) -> Option<Vec<u8>>) = match kind as u16 {
+        let (kind, describe): (u16, Describe) = match kind as u16 {
             libc::RTM_GETLINK => (libc::RTM_NEWLINK, Interface::link),
             libc::RTM_GETADDR | libc::RTM_GETROUTE if !wants_ipv4 => (0, |_| None),
             libc::RTM_GETADDR => (libc::RTM_NEWADDR, Interface::address),

@@ -158,6 +158,9 @@ impl Kernel {
         let (channel, other) = (channel.clone(), usize::from(reads));
         let openings = channel.openings.get()[other];
         let wait = Wait::until(move |_| channel.openings.get()[other] > openings);
-        Err(wait.then(move |kernel| kernel.install(file, flags)).into())
+        Err(wait
+            .restarting()
+            .then(move |kernel| kernel.install(file, flags))
+            .into())
     }
 }

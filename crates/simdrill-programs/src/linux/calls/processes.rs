@@ -159,7 +159,8 @@ impl Kernel {
         // Nothing if there is no such child, and otherwise the first that has ended, if any has.
         let search = move |kernel: &Kernel| {
             let is_meant = |(pid, child): &(&Pid, &Process)| {
-                child.parent == parent && (who == -1 || who == **pid || who == -child.group)
+                child.parent == parent
+                    && (who == -1 || who == **pid || who == child.group.wrapping_neg())
             };
             let mut children = kernel.processes.iter().filter(is_meant).peekable();
             children.peek()?;
@@ -182,7 +183,9 @@ impl Kernel {
     fn read_texts(&self, list: u64) -> Result<Vec<CString>, Errno> {
         let (mut texts, mut bytes) = (Vec::new(), 0);
         while list != 0
-            && let pointer @ 1.. = self.memory().read::<u64>(list + 8 * texts.len() as u64)?
+            && let pointer @ 1.. = self
+                .memory()
+                .read::<u64>(list.wrapping_add(8 * texts.len() as u64))?
         {
             let text = self.memory().read_text(pointer, ARGUMENT_BYTES_MAX);
             let text = text.map_err(|errno| {

@@ -55,6 +55,15 @@ fn clock(id: i32) -> Result<Clock, Errno> {
     }
 }
 
+/// The alarm is kept among the POSIX timers, but is not one.
+fn posix_timer(id: i32) -> Result<i32, Errno> {
+    if id == ALARM_TIMER {
+        Err(Errno::EINVAL)
+    } else {
+        Ok(id)
+    }
+}
+
 impl Kernel {
     /// Nothing for a null pointer.
     pub(super) fn read_time(&self, address: u64, unit: u64) -> Result<Option<u64>, Errno> {
@@ -197,7 +206,11 @@ impl Kernel {
     }
 
     pub(super) fn signal_timer(&mut self, id: i32, flags: i32, new: u64, old: u64) -> Answer {
-        let found = self.process().timers.get(&id).ok_or(Errno::EINVAL)?;
+        let found = self
+            .process()
+            .timers
+            .get(&posix_timer(id)?)
+            .ok_or(Errno::EINVAL)?;
         self.exchange(&found.timer, flags, new, old, NANOS)
     }
 
@@ -205,7 +218,7 @@ impl Kernel {
         Ok(self
             .process_mut()
             .timers
-            .remove(&id)
+            .remove(&posix_timer(id)?)
             .map(|_| 0)
             .ok_or(Errno::EINVAL)?)
     }

@@ -146,7 +146,7 @@ impl Kernel {
                 move |child: &Process| child.memory == borrowed && child.status.is_none();
             let wait =
                 Wait::until(move |kernel| !kernel.processes.get(&id).is_some_and(is_borrowing));
-            return Err(wait.then(move |_| Ok(id as u64)).into());
+            return Err(wait.firmly().then(move |_| Ok(id as u64)).into());
         }
         Ok(id as u64)
     }

@@ -233,7 +233,7 @@ impl<K> Thread<K> {
 
     /// Has it try its call again, if it is in a wait that can be interrupted.
     pub(crate) fn rouse(&mut self) {
-        if matches!(self.state, State::Waiting(Wait { sequel: None, .. })) {
+        if matches!(self.state, State::Waiting(Wait { is_firm: false, .. })) {
             self.state = State::Calling;
         }
     }

@@ -25,7 +25,9 @@ pub(crate) struct Wait<K> {
     pub(crate) deadline: Option<u64>,
     /// Whether the call is made again after a handler that has `SA_RESTART`.
     pub(crate) restarts: bool,
-    /// What ends the call, in place of another try. No signal interrupts such a wait.
+    /// Whether no signal interrupts it.
+    pub(crate) is_firm: bool,
+    /// What ends the call, in place of another try.
     pub(crate) sequel: Option<Sequel<K>>,
 }
 
@@ -54,6 +56,7 @@ impl<K> Wait<K> {
             on,
             deadline: None,
             restarts: false,
+            is_firm: false,
             sequel: None,
         }
     }
@@ -70,6 +73,13 @@ impl<K> Wait<K> {
     pub(crate) fn restarting(self) -> Self {
         Self {
             restarts: self.deadline.is_none(),
+            ..self
+        }
+    }
+
+    pub(crate) fn firmly(self) -> Self {
+        Self {
+            is_firm: true,
             ..self
         }
     }

@@ -76,6 +76,11 @@ impl Timer {
         }
     }
 
+    /// Further expiries change nothing for a waiter until the last have been read.
+    pub(crate) fn next_news(&self) -> Option<u64> {
+        self.due.get().filter(|_| self.unread.get() == 0)
+    }
+
     /// Whether it has expired by `now`.
     pub(crate) fn fire(&self, now: u64) -> bool {
         let Some(due) = self.due.get().filter(|&due| due <= now) else {

@@ -90,6 +90,8 @@ fn a_signal_interrupts_a_read_unless_its_handler_restarts_it() {
         handle(SIGALRM, count, 0);
         alarm_every(1_000);
         assert_eq!(call!(SYS_read, reader, &mut 0_u8, 1), Err(EINTR));
+        call!(SYS_mknod, c"fifo", S_IFIFO | 0o600, 0).unwrap();
+        assert_eq!(call!(SYS_open, c"fifo", O_RDONLY), Err(EINTR));
 
         handle(SIGALRM, count, SA_RESTART);
         let mut left = [0_i64; 2];
