@@ -21,6 +21,10 @@ impl Site {
         Err(UNSUPPORTED.to_owned())
     }
 
+    pub(crate) fn unfinished_alarm(&self) -> Option<String> {
+        None
+    }
+
     pub(crate) fn file(&self, _path: &str) -> Option<Vec<u8>> {
         None
     }

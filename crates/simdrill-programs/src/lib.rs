@@ -19,6 +19,12 @@
 //!
 //! This guards the machine against accidents. It is not a sandbox for hostile code.
 
+// Elsewhere there is no supervisor to read what describes a program.
+#![cfg_attr(
+    not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")),
+    allow(dead_code)
+)]
+
 mod cluster;
 mod nodes;
 mod output;

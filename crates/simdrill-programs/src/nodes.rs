@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use simdrill::{Sim, driver};
+use simdrill::{Sim, Verdict, driver};
 use simdrill_host::Names;
 
 use crate::cluster::Cluster;
@@ -42,7 +42,7 @@ impl ProgramNodes for Sim {
             ("{dir}", DISK),
             ("{name}", name),
         ]);
-        let is_client = program.is_client;
+        let (is_client, has_alarms) = (program.is_client, !program.fail_on.is_empty());
         if program.ready_port.is_some() && !is_client {
             cluster.expect(name);
         }
@@ -57,6 +57,13 @@ impl ProgramNodes for Sim {
             cluster,
             output: output.clone(),
         });
+        if has_alarms {
+            let site = site.clone();
+            self.check("fail_on", move || {
+                site.unfinished_alarm()
+                    .map_or(Verdict::Holds, Verdict::Violated)
+            });
+        }
         let booted = site.clone();
         if is_client {
             self.client(name, async move |node| boot(booted, node).await);

@@ -69,13 +69,20 @@ impl Lines {
         lines
     }
 
-    /// What there is of a line, once its writer has ended.
-    pub(crate) fn finish(&self) -> Option<String> {
-        let line = self.0.take();
+    /// What there is of a line.
+    pub(crate) fn unfinished(&self) -> Option<String> {
+        let line = self.0.borrow();
         (!line.is_empty()).then(|| {
             String::from_utf8_lossy(&line)
                 .trim_end_matches(['\n', '\r'])
                 .to_owned()
         })
+    }
+
+    /// Takes that, once its writer has ended.
+    pub(crate) fn finish(&self) -> Option<String> {
+        let line = self.unfinished();
+        self.0.take();
+        line
     }
 }

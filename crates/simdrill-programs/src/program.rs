@@ -116,7 +116,8 @@ impl Program {
         self
     }
 
-    /// Starts the server again a second after it exits, which would otherwise fail the run.
+    /// Starts the server again a second after it exits, which would otherwise fail the run. The
+    /// report warns of it, and a server that exits at once the first five times still fails.
     pub fn restart(mut self) -> Self {
         self.restarts = true;
         self

@@ -82,11 +82,38 @@ impl Site {
             driver::attach_volume(node, self.fs.clone());
         }
         // A crash may have cut a line short, and it must not run into the next one.
+        if let Some(message) = self.unfinished_alarm() {
+            driver::fail(
+                &self.control,
+                FailureKind::Program,
+                "unfinished line",
+                message,
+            );
+        }
         for (_, lines) in &self.unfinished {
             lines.finish();
         }
         let plan = self.plan.as_ref().inspect_err(|reason| self.refuse(reason));
         plan.ok().map(|plan| plan.command.clone())
+    }
+
+    /// The failure, if a line that has not ended matches `fail_on`.
+    pub(crate) fn unfinished_alarm(&self) -> Option<String> {
+        let printed = self
+            .unfinished
+            .iter()
+            .filter(|(device, _)| *device != Device::History);
+        let lines: Vec<String> = printed
+            .filter_map(|(_, lines)| lines.unfinished())
+            .collect();
+        let mut patterns = self.plan.as_ref().ok()?.fail_on.iter();
+        let pattern = patterns.find(|pattern| lines.iter().any(|line| pattern.is_match(line)))?;
+        Some(format!(
+            "{} printed a line that matches {:?}{}",
+            self.name,
+            pattern.as_str(),
+            self.output.last_lines()
+        ))
     }
 
     pub(crate) fn file(&self, path: &str) -> Option<Vec<u8>> {

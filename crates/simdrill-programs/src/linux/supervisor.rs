@@ -9,19 +9,19 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::Signal;
 use simdrill::driver::{self, NodeDriver};
 use simdrill::{FailureKind, Node, secs};
 use simdrill_host::{Interface, Names, Written};
 
 use super::command::Command;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, describe_ending};
 use super::objects::Network;
 use super::schedule::Breakdown;
 use super::site::Site;
 use super::trace::{LaunchError, Lost, Pinned};
 
 const RESTART_DELAY: Duration = secs(1);
+const FALSE_STARTS_MAX: u32 = 5;
 /// How long the end of a run waits for a client's last bytes to arrive, and for a server to act.
 const LINGER: Duration = secs(10);
 
@@ -32,7 +32,12 @@ struct Supervisor {
     command: Command,
     /// By the node's clock.
     start_at: Option<Duration>,
+    started_at: Duration,
     ready_by: Option<Duration>,
+    /// Set once a client's first process has exited.
+    finish_by: Option<Duration>,
+    /// How often a supervised server has exited at once. None once it has run.
+    false_starts: Option<u32>,
     exit: Rc<Exit>,
     ends: LooseEnds,
     _pinned: Option<Rc<Pinned>>,
@@ -83,6 +88,9 @@ pub(crate) async fn boot(site: Rc<Site>, node: Node) {
         interface,
         command,
         start_at: Some(node.now()),
+        started_at: node.now(),
+        finish_by: None,
+        false_starts: Some(0),
         ready_by: site
             .program
             .ready_port
@@ -139,6 +147,7 @@ impl Supervisor {
         self.ends.is_reacting |= has_arrived;
         if self.start_at.take_if(|at| *at <= now).is_some() {
             self.ends.is_reacting = true;
+            self.started_at = now;
             self.start();
         }
         if let Err(breakdown) = self.kernel.take_turn() {
@@ -147,15 +156,22 @@ impl Supervisor {
         if let Some(status) = self.kernel.ending.take() {
             self.end(status, now);
         }
+        self.check_finished(now);
         self.check_ready(now);
         self.transmit(context);
         let next_turn = self.kernel.next_turn();
         self.note_loose_ends(now);
         let retransmission = self.kernel.network.host.borrow().poll_timeout();
-        [next_turn, retransmission, self.start_at, self.ready_by]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            next_turn,
+            retransmission,
+            self.start_at,
+            self.ready_by,
+            self.finish_by,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn note_loose_ends(&mut self, now: Duration) {
@@ -210,44 +226,89 @@ impl Supervisor {
         self.kernel.end_all();
         let path = path.display();
         site.refuse(&match error {
-            LaunchError::Exec(Errno::ENOENT) => format!("there is no {path}, or no interpreter that it names"),
-            LaunchError::Exec(Errno::EACCES) => format!("{path} is not a file that may be read and run"),
-            LaunchError::Exec(Errno::ENOEXEC) => format!("{path} is neither an x86-64 executable nor a script that starts with #!"),
+            LaunchError::Exec(Errno::ENOENT) => {
+                format!("there is no {path}, or no interpreter that it names")
+            }
+            LaunchError::Exec(Errno::EACCES) => {
+                format!("{path} is not a file that may be read and run")
+            }
+            LaunchError::Exec(Errno::ENOEXEC) => {
+                format!("{path} is neither an x86-64 executable nor a script that starts with #!")
+            }
             LaunchError::Exec(errno) => format!("{path}: {}", errno.desc()),
-            LaunchError::Forbidden(step) => format!(
-                "this machine does not let simdrill {step}. In a container, add `--security-opt seccomp=unconfined`. \
-                 Elsewhere, see that `sysctl kernel.yama.ptrace_scope` is at most 1, and that simdrill is not itself run \
-                 under a tracer such as `strace -f`"
-            ),
+            LaunchError::Forbidden(step) => format!("this machine does not let simdrill {step}"),
         });
     }
 
     fn end(&mut self, status: i32, now: Duration) {
         let (site, node) = (self.kernel.site.clone(), self.kernel.node.clone());
-        let leaves_children = self.kernel.has_processes();
-        self.kernel.end_all();
-        site.finish_lines(&node);
-        let how = match (status & 0x7f, Signal::try_from(status & 0x7f)) {
-            (0, _) => format!("exited with code {}", status >> 8),
-            (_, Ok(signal)) => format!("was killed by {signal}"),
-            (number, _) => format!("was killed by signal {number}"),
-        };
-        node.log(&how);
-        node.clear_role();
+        let how = describe_ending(status);
         if site.program.is_client && status == 0 {
-            self.ends.parting = Some(self.kernel.network.host.borrow().written());
-            self.exit.has_come.set(true);
-            self.exit.waiter.take().into_iter().for_each(Waker::wake);
-        } else if leaves_children && status == 0 {
+            self.finish_by = Some(now + LINGER);
+            return;
+        }
+        let leaves_children = self.kernel.has_processes();
+        self.stop_all(&how);
+        if leaves_children && status == 0 {
             let what = format!(
                 "{how} and left processes behind, as a daemon does; make it stay in the foreground"
             );
-            site.fail(FailureKind::Program, &how, &what);
-        } else if site.program.restarts {
-            self.start_at = Some(now + RESTART_DELAY);
-        } else {
-            site.fail(FailureKind::Program, &how, &how);
+            return site.fail(FailureKind::Program, &how, &what);
         }
+        if !site.program.restarts {
+            return site.fail(FailureKind::Program, &how, &how);
+        }
+        // Faults may keep a sound server from starting for a while, so this counts only until it first has.
+        let has_listened = site.program.ready_port.is_some() && !site.cluster.awaits(node.name());
+        let has_run =
+            has_listened || now - self.started_at >= RESTART_DELAY || node.incarnation() > 0;
+        self.false_starts = self
+            .false_starts
+            .filter(|_| !has_run)
+            .map(|count| count + 1);
+        if self.false_starts == Some(FALSE_STARTS_MAX) {
+            return site.fail(
+                FailureKind::Program,
+                &how,
+                &format!("{how} at once, each of the {FALSE_STARTS_MAX} times that it was started"),
+            );
+        }
+        self.kernel
+            .warn(format!("{} {how}, and was started again", node.name()));
+        self.start_at = Some(now + RESTART_DELAY);
+    }
+
+    /// A client is done when the processes that it left behind are too.
+    fn check_finished(&mut self, now: Duration) {
+        let has_processes = self.kernel.has_processes();
+        if self
+            .finish_by
+            .take_if(|by| !has_processes || *by <= now)
+            .is_none()
+        {
+            return;
+        }
+        self.stop_all(&describe_ending(0));
+        if has_processes {
+            let what = format!(
+                "exited, and left processes that still ran {LINGER:?} later; make it wait for them, or end them"
+            );
+            return self
+                .kernel
+                .site
+                .fail(FailureKind::Inconclusive, "left processes", &what);
+        }
+        self.ends.parting = Some(self.kernel.network.host.borrow().written());
+        self.exit.has_come.set(true);
+        self.exit.waiter.take().into_iter().for_each(Waker::wake);
+    }
+
+    fn stop_all(&mut self, how: &str) {
+        self.kernel.end_all();
+        let Kernel { site, node, .. } = &self.kernel;
+        site.finish_lines(node);
+        node.log(how);
+        node.clear_role();
     }
 
     fn check_ready(&mut self, now: Duration) {

@@ -100,6 +100,9 @@ fn a_shared_directory_gives_the_same_run_wherever_it_is() {
     let run = |prefix: &str| {
         let directory = tempfile::Builder::new().prefix(prefix).tempdir().unwrap();
         std::os::unix::fs::symlink("cat", directory.path().join("link")).unwrap();
+        if prefix == "short" {
+            std::fs::create_dir(directory.path().join("simdrill-out")).unwrap();
+        }
         // Copied by another process, since a fork of this one could keep the file open for writing.
         assert!(
             std::process::Command::new("cp")

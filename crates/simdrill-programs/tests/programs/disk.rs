@@ -123,7 +123,7 @@ fn a_store_through_a_mapping_or_a_synchronous_write_is_safe_only_for_its_own_ran
                 .open("written")
                 .unwrap()
         };
-        open(0).write_all_at(b"n", 0).unwrap();
+        open(0).write_all_at(&[b'n'; 8_192], 0).unwrap();
         open(libc::O_DSYNC).write_all_at(b"n", 4_096).unwrap();
         thread::sleep(secs(9));
     });

@@ -167,6 +167,67 @@ fn a_server_that_fails_on_a_clients_last_words_or_at_its_start_is_not_missed() {
 }
 
 #[test]
+fn what_a_client_leaves_running_is_waited_for() {
+    let leaving = |script: &str| run_client(1, shell(&format!("({script}) &")).fail_on("BAD")).0;
+    assert_eq!(
+        leaving("sleep 1; echo BAD").unwrap_err().kind(),
+        FailureKind::Program
+    );
+    assert_eq!(
+        leaving("sleep 100").unwrap_err().kind(),
+        FailureKind::Inconclusive
+    );
+    let report = leaving("sleep 1; exit 3").unwrap().to_string();
+    assert!(
+        report.contains("a process that client left behind exited with code 3"),
+        "{report}"
+    );
+}
+
+#[test]
+fn supervision_does_not_hide_a_server_that_never_runs() {
+    let (kind, message) = failure_of(shell("exit 1").restart());
+    assert!(
+        kind == FailureKind::Program && message.contains("at once, each of the 5 times"),
+        "{message}"
+    );
+
+    let mut sim = Sim::new(1);
+    sim.program(
+        "server",
+        shell("[ -e ran ] || sleep 2; : > ran; exit 1").restart(),
+    );
+    sim.client("client", async |node| node.sleep(secs(20)).await);
+    let report = sim.run().unwrap().to_string();
+    assert!(
+        report.contains("server exited with code 1, and was started again"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_line_with_no_end_can_fail_the_run_even_if_a_crash_cuts_it_off() {
+    for is_crashed in [false, true] {
+        let mut sim = Sim::new(1);
+        sim.program(
+            "server",
+            shell("[ -e ran ] || printf PANIC; : > ran; sync; sleep 9").fail_on("PANIC"),
+        );
+        sim.client("client", async |node| node.sleep(secs(3)).await);
+        if is_crashed {
+            sim.inject(Fault::crash("server").at(secs(1)).lasting(secs(1)));
+        }
+        let failure = sim.run().unwrap_err();
+        assert!(
+            failure
+                .message()
+                .contains("server printed a line that matches \"PANIC\""),
+            "{failure}"
+        );
+    }
+}
+
+#[test]
 fn a_supervised_server_starts_again_with_its_files() {
     let mut sim = Sim::new(1);
     let server = sim.program("server", shell("echo up >> boots; exit 1").restart());

@@ -86,7 +86,10 @@ fn a_loop_that_polls_lets_time_pass() {
             thread::sleep(secs(1));
             std::fs::write("flag", "")
         });
-        while !std::fs::exists("flag").unwrap() {}
+        let mut empty = std::fs::File::open("/dev/null").unwrap();
+        while std::io::Read::read(&mut empty, &mut [0]).unwrap() == 0
+            && !std::fs::exists("flag").unwrap()
+        {}
     });
     let report = run_client(1, program).0.unwrap();
     assert!(

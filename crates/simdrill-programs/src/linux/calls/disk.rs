@@ -178,6 +178,7 @@ impl Kernel {
     pub(super) fn sync_file(&mut self, descriptor: i32) -> Answer {
         let file = self.file(descriptor)?;
         match file.inode.kind {
+            _ if file.has_flag(libc::O_PATH) => Err(Errno::EBADF.into()),
             Kind::Directory(_) if file.inode.volume == Volume::Disk => {
                 let names = self.fs().sync_point(Some(&file.inode));
                 self.sync(

@@ -54,6 +54,7 @@ pub(super) fn is_idle(number: u64, result: i64) -> bool {
             futex | poll | ppoll | select | pselect6 | epoll_wait | epoll_pwait | epoll_pwait2
             | wait4 | waitid,
         ) => result <= 0,
+        Some(read | readv | recvfrom | recvmsg) => result <= 0,
         Some(nanosleep | clock_nanosleep) => true,
         _ => result < 0,
     }

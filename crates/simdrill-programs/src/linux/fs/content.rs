@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -45,6 +46,8 @@ struct Unsynced {
     change: Change,
     /// It was synced by itself, while older changes were not.
     is_safe: bool,
+    /// The parts of a write that a sync of a range has covered.
+    safe_parts: Vec<Range<usize>>,
 }
 
 enum Change {
@@ -125,20 +128,26 @@ impl Content {
         history.map_or(0, |history| history.settled + history.unsynced.len() as u64)
     }
 
-    /// Makes the writes before `point` durable if they touch `range`. With no range, it is all changes.
-    pub(crate) fn finish_sync(&mut self, point: u64, range: Option<std::ops::Range<u64>>) {
+    /// Makes the changes before `point` durable, or only what they wrote within `range`.
+    pub(crate) fn finish_sync(&mut self, point: u64, range: Option<Range<u64>>) {
         let Some(history) = &mut self.history else {
             return;
         };
         let covered = point.saturating_sub(history.settled) as usize;
         for unsynced in history.unsynced.iter_mut().take(covered) {
-            unsynced.is_safe |= match (&unsynced.change, &range) {
+            match (&unsynced.change, &range) {
                 (Change::Write { offset, bytes }, Some(range)) => {
-                    *offset < range.end && range.start < offset + bytes.len() as u64
+                    let inside =
+                        |at: u64| at.saturating_sub(*offset).min(bytes.len() as u64) as usize;
+                    let part = inside(range.start)..inside(range.end);
+                    unsynced.is_safe |= part.len() == bytes.len();
+                    if !part.is_empty() && !unsynced.safe_parts.contains(&part) {
+                        unsynced.safe_parts.push(part);
+                    }
                 }
                 // The bytes could not be read back without the length.
-                _ => true,
-            };
+                _ => unsynced.is_safe = true,
+            }
         }
         history.settle();
     }
@@ -153,13 +162,26 @@ impl Content {
         let unsynced = std::mem::take(&mut history.unsynced);
         let lengths: Vec<usize> = unsynced.iter().map(|each| each.change.written()).collect();
         let mut outcomes = Vec::new();
-        for (Unsynced { change, is_safe }, fate) in
-            unsynced.iter().zip(driver::write_fates(key, &lengths))
+        for (
+            Unsynced {
+                change,
+                is_safe,
+                safe_parts,
+            },
+            fate,
+        ) in unsynced.iter().zip(driver::write_fates(key, &lengths))
         {
             let outcome = change.meet(
                 if *is_safe { WriteFate::Kept } else { fate },
                 &mut history.durable,
             );
+            if let Change::Write { offset, bytes } = change {
+                for part in safe_parts {
+                    history
+                        .durable
+                        .write(offset + part.start as u64, &bytes[part.clone()]);
+                }
+            }
             outcomes.extend((!is_safe).then_some((change, outcome)));
         }
         history.unsynced_bytes = 0;
@@ -217,6 +239,7 @@ impl Content {
             history.unsynced.push_back(Unsynced {
                 change,
                 is_safe: false,
+                safe_parts: Vec::new(),
             });
             history.settle();
         }

@@ -11,6 +11,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::inode::{Directory, Inode, Kind, Name, Source, Volume};
 
+/// Where simdrill saves what it finds, often beside a script. Python lists that folder, so the first
+/// failure that was saved there would change the run that replays it.
+const OWN_RESULTS: &str = "simdrill-out";
+
 /// The entry `name` of the machine's directory `real`, which is `directory` in the tree.
 pub(super) fn look_up(directory: &Rc<Inode>, real: &Path, name: &[u8]) -> Option<Rc<Inode>> {
     let path = real.join(OsStr::from_bytes(name));
@@ -57,12 +61,14 @@ pub(super) fn inode(seen_at: &[u8], path: PathBuf, metadata: &Metadata) -> Optio
 /// Each name in the machine's directory, with its `S_IF` bits.
 pub(super) fn list(real: &Path) -> impl Iterator<Item = (Name, u32)> {
     let entries = fs::read_dir(real).into_iter().flatten().flatten();
-    entries.filter_map(|entry| {
-        Some((
-            entry.file_name().into_vec(),
-            format(entry.file_type().ok()?)?,
-        ))
-    })
+    entries
+        .filter(|entry| entry.file_name() != OWN_RESULTS)
+        .filter_map(|entry| {
+            Some((
+                entry.file_name().into_vec(),
+                format(entry.file_type().ok()?)?,
+            ))
+        })
 }
 
 /// The same on every machine, clear of the node's own numbers, and exact in JavaScript.

@@ -25,6 +25,18 @@ const FREE_FLAGS: i32 = libc::CSIGNAL
     | libc::CLONE_IO
     | libc::CLONE_VFORK;
 
+/// From a status of `wait`.
+pub(crate) fn describe_ending(status: i32) -> String {
+    match (
+        status & 0x7f,
+        nix::sys::signal::Signal::try_from(status & 0x7f),
+    ) {
+        (0, _) => format!("exited with code {}", status >> 8),
+        (_, Ok(signal)) => format!("was killed by {signal}"),
+        (number, _) => format!("was killed by signal {number}"),
+    }
+}
+
 impl Kernel {
     /// Starts the first process, with no input, and its output going to the timeline.
     pub(crate) fn start(
@@ -204,6 +216,15 @@ impl Kernel {
         self.has_news = true;
         if pid == self.first_process {
             self.ending = Some(status);
+        } else if status != 0 && parent == NO_PARENT {
+            self.warn(format!(
+                "a process that {} left behind {}",
+                self.node.name(),
+                describe_ending(status)
+            ));
+        } else if status & 0x7f != 0 {
+            self.node
+                .log(format_args!("process {pid} {}", describe_ending(status)));
         }
 
         self.processes

@@ -14,6 +14,7 @@ mod signal;
 mod state;
 mod wait;
 
+pub(super) use lifecycle::describe_ending;
 pub(super) use process::{ALARM_TIMER, Attempt, Pid, Process, SignalTimer, State, Tid};
 pub(super) use resolve::Found;
 pub(super) use signal::{Action, Signal, SignalStack, UNBLOCKABLE, bit};

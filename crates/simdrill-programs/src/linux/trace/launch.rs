@@ -28,11 +28,12 @@ const EXECUTABLE_DESCRIPTOR: i32 = 1;
 /// What a new process asks of the kernel, in order. Exit codes below this first one are errors of `execve`.
 const FIRST_STEP_CODE: i32 = 200;
 const STEPS: [&str; 5] = [
-    "start a process",
-    "fix its addresses with personality(2)",
-    "set its stack limit to 8 MiB",
-    "trap the time-stamp counter",
-    "trace it with ptrace(2)",
+    "start a process; it may be short of memory, or at its limit of processes",
+    "fix its addresses with personality(2). In a container, add `--security-opt seccomp=unconfined`",
+    "set its stack limit to 8 MiB; raise `ulimit -Hs` to at least 8192",
+    "trap the time-stamp counter with prctl(2)",
+    "trace it with ptrace(2). In a container, add `--security-opt seccomp=unconfined`. Elsewhere, see that \
+     `sysctl kernel.yama.ptrace_scope` is at most 1, and that simdrill is not itself run under a tracer such as `strace -f`",
 ];
 
 /// A real process, which is killed when this is dropped.

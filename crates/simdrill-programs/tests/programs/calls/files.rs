@@ -60,6 +60,10 @@ fn a_file_keeps_what_is_written_with_zeros_in_its_holes() {
         assert_eq!(file.read_at(&mut first, 64 << 20).unwrap(), 0);
         assert_eq!(error(File::open("a").unwrap().write(b"x")), EBADF);
         assert_eq!(call!(SYS_pread64, file.as_raw_fd(), 1, 1, 0), Err(EFAULT));
+        assert_eq!(
+            call!(SYS_fsync, call!(SYS_open, c".", O_PATH).unwrap()),
+            Err(EBADF)
+        );
         File::create("a").unwrap();
         assert_eq!(file.metadata().unwrap().len(), 0);
     });
