@@ -24,13 +24,21 @@ const UNPINNED_TRAITS: [&str; 4] = [
 /// Modules that are public only for simdrill's other crates.
 const INTERNAL_MODULES: [&str; 2] = ["::internal", "simdrill::driver"];
 
+/// The one internal crate with a snapshot, which holds the names that `simdrill-cli` passes on.
+const PASSED_ON: (&str, &str) = (
+    "simdrill-scenario",
+    r"^[^(=]*simdrill_scenario::(Workload|Registry|Cast|Setup|file::(Located|Problem|values))\b",
+);
+
 fn main() -> Result<ExitCode> {
     let may_write = env::args().any(|argument| argument == "--write");
     let metadata: Value =
         serde_json::from_slice(&cargo(&["metadata", "--no-deps", "--format-version=1"])?)?;
     let target = metadata["target_directory"].as_str().ok_or("no target")?;
     let packages = metadata["packages"].as_array().ok_or("no packages")?;
-    let is_internal = |crate_: &Value| crate_["description"].to_string().contains("Internal:");
+    let is_internal = |crate_: &Value| {
+        crate_["name"] != PASSED_ON.0 && crate_["description"].to_string().contains("Internal:")
+    };
     let published =
         (packages.iter()).filter(|crate_| crate_["publish"].is_null() && !is_internal(crate_));
     let names: Vec<&str> = published.flat_map(|p| p["name"].as_str()).collect();
@@ -48,7 +56,9 @@ fn main() -> Result<ExitCode> {
 
     let mut is_sound = true;
     for name in names {
-        let items = public_items(target, &name.replace('-', "_"))?;
+        let mut items = public_items(target, &name.replace('-', "_"))?;
+        let passed_on = Regex::new(PASSED_ON.1)?;
+        items.retain(|item| name != PASSED_ON.0 || passed_on.is_match(item));
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("api/{name}.txt"));
         if may_write {
             fs::write(path, items.join("\n") + "\n")?;
