@@ -109,7 +109,7 @@ fn correct(servers: usize, first: u64, seeds: u64) -> bool {
         .fold(sweep, |sweep, label| sweep.expect(label));
     let report = sweep.run(test(servers, None));
     println!("{report}");
-    println!("{}", report.passed());
+    println!("{}", report.seeds());
     // Now and then, no fault of a seed's chaos takes effect.
     report.is_pass() && report.passed() >= seeds - seeds / 50
 }

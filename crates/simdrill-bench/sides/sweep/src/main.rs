@@ -1,4 +1,4 @@
-//! `bench-sweep JOBS SEEDS` sweeps 100 retried calls under chaos, and prints the seeds that passed.
+//! `bench-sweep JOBS SEEDS` sweeps 100 retried calls under chaos, and prints how many seeds it ran.
 
 use serde::{Deserialize, Serialize};
 use simdrill::{Chaos, Profile, Request, Sweep, ms, secs};
@@ -29,5 +29,6 @@ fn main() {
         });
         sim.run()
     });
-    println!("{}", report.passed());
+    assert!(report.is_pass(), "{report}");
+    println!("{}", report.seeds());
 }
