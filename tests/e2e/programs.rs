@@ -80,6 +80,11 @@ fn a_history_that_is_missing_partial_unreadable_or_unjudged_is_no_pass() {
         .exits(1)
         .says("invalid JSON")
         .says("client wrote line 2 at");
+    let unflushed =
+        format!("kept=$SIMDRILL_HISTORY; SIMDRILL_HISTORY=buffer; {good}; cat buffer > $kept");
+    run(&(client("", &unflushed) + SET))
+        .exits(3)
+        .says("flush the history after each line");
     run(&client("", good))
         .exits(3)
         .says("there is no `[check]` to judge it");
@@ -115,6 +120,8 @@ fn a_mistake_in_a_program_is_blamed_on_its_line() {
         ("run = ''", "the command is empty"),
         ("run = 'sh \"a'", "ends inside a quote"),
         ("run = 'sh a && sh b'", "no shell runs this"),
+        ("run = 'sh a; sh b'", "no shell runs this"),
+        ("run = 'sh a >log'", "no shell runs this"),
         ("run = 7", "expected a command"),
         ("name = 'my server'", "cannot be a node's host name"),
         ("name = 'CLIENT'", "two nodes are named"),
@@ -214,6 +221,16 @@ fn a_program_gets_its_values_files_and_folder_wherever_the_project_lies() {
         "{}",
         first.stdout
     );
+}
+
+#[test]
+fn files_that_are_saved_beside_a_scenario_do_not_change_its_digest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", client("", "echo {here}/*.toml"));
+    let digest = || sandbox.run(&["run", "s.toml", "--json"]).exits(0).json()["digest"].take();
+    let before = digest();
+    sandbox.write("timeline.txt", "");
+    assert_eq!(digest(), before);
 }
 
 #[test]

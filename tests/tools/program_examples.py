@@ -74,10 +74,16 @@ class Examples(unittest.TestCase):
         (self.directory / "starter.toml").write_text(self.simdrill("new", "programs")["text"])
         self.assertEqual(self.simdrill("sweep", "starter.toml", "--seeds", f"0..{SEEDS}")["outcome"], "passed")
 
+    def test_a_run_in_which_no_client_reached_the_server_is_inconclusive(self) -> None:
+        astray = (EXAMPLES / "sleeper.toml").read_text().split("import time")[0] + 'pass"""]'
+        (self.directory / "astray.toml").write_text(astray)
+        self.assertIn("no message reached", self.simdrill("run", "astray.toml")["failure"]["message"])
+
     def test_each_example_gives_one_digest_from_any_folder_and_for_any_user(self) -> None:
         """The runs after the first go side by side, and every other one is of a copy."""
         self.directory.chmod(0o777)
         copy = Path(shutil.copytree(EXAMPLES, self.directory / "copy"))
+        (copy / "simdrill-out").mkdir(exist_ok=True)
         self.binary = Path(shutil.copy(self.binary, self.directory))
         other_user = NOBODY if os.getuid() == 0 else None
 

@@ -61,6 +61,7 @@ enum OrderName {
 pub(super) struct Check {
     reader: Reader,
     budget: Budget,
+    order: Order,
 }
 
 /// What a check saw, for the summary of the run.
@@ -98,7 +99,11 @@ impl CheckTable {
         let budget = (self.max_memory).map_or(budget, |mib| {
             budget.with_memory_bytes(mib.saturating_mul(1 << 20))
         });
-        Ok(Check { reader, budget })
+        Ok(Check {
+            reader,
+            budget,
+            order,
+        })
     }
 }
 
@@ -119,6 +124,24 @@ impl Check {
                 one_line(&shown)
             )
         })
+    }
+
+    /// A client that holds its lines back, so that their times are not those of its operations.
+    pub(super) fn unflushed<'a>(
+        &self,
+        history: &FileHistory,
+        lines: &'a [HistoryLine],
+    ) -> Option<&'a str> {
+        let answered = history
+            .describe()
+            .into_iter()
+            .filter(|each| each.output.is_some());
+        let mut pairs = answered.filter_map(|each| {
+            Some([each.start.line?, each.end?.line?].map(|line| &lines[line - 1]))
+        });
+        let [first, _] =
+            pairs.find(|[start, end]| self.order == Order::Position && start.at == end.at)?;
+        Some(&first.node)
     }
 
     pub(super) fn judge(&self, history: &FileHistory, lines: &[HistoryLine]) -> (Verdict, Seen) {

@@ -33,7 +33,7 @@ pub(super) struct ProgramTable {
     #[serde(default)]
     pub(super) client: bool,
     /// A port. Clients start once every server that names one listens on it.
-    ready: Option<Located<u64>>,
+    pub(super) ready: Option<Located<u64>>,
     /// How much virtual time it may take to listen there. Left out, it is two minutes.
     ready_within: Option<Located<Time>>,
     /// Variables for its environment.

@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
 use crate::file::Problem;
 
-const SHELL_OPERATORS: [&str; 10] = ["|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"];
+const SHELL_OPERATORS: [&str; 5] = ["|", "&", "<", ">", "2>"];
 
 /// Text, or a whole number or truth value that stands for its own text.
 #[derive(Debug)]
@@ -39,7 +39,14 @@ fn split(text: &str) -> Result<Vec<String>, Problem> {
     let words = shlex::split(text);
     let words =
         words.ok_or_else(|| Problem::new("the command ends inside a quote or an escape"))?;
-    if let Some(operator) = (words.iter()).find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
+    let is_operator = |word: &str| {
+        word.ends_with(';') || SHELL_OPERATORS.iter().any(|start| word.starts_with(start))
+    };
+    let is_unquoted = |word: &str| text.split_whitespace().any(|written| written == word);
+    if let Some(operator) = words
+        .iter()
+        .find(|word| is_operator(word) && is_unquoted(word))
+    {
         let problem = Problem::new(format!(
             "no shell runs this, so `{operator}` would be an argument"
         ));

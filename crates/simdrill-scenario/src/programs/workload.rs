@@ -26,6 +26,8 @@ const TIME_AFTER_FAULTS_DEFAULT: Duration = secs(2 * 3_600);
 
 pub(crate) struct Programs {
     members: Vec<Member>,
+    /// Whether a server waits for connections, so that a run without any has tested nothing.
+    has_port: bool,
     check: Option<Check>,
     time_limit: Duration,
 }
@@ -77,6 +79,7 @@ impl Workload for Programs {
         let time_limit = setup.last_change + TIME_AFTER_FAULTS_DEFAULT;
         Ok(Self {
             members,
+            has_port: tables.program.iter().any(|table| table.ready.is_some()),
             check: tables.check.as_ref().map(CheckTable::check).transpose()?,
             time_limit: positive("time_limit", tables.time_limit, time_limit)?,
         })
@@ -104,6 +107,13 @@ impl Workload for Programs {
             for (path, hash) in &member.named_files {
                 driver::depends_on(&sim.control(), path, *hash);
             }
+        }
+        if self.has_port {
+            let network = sim.network();
+            sim.check("traffic", move || match network.counters().delivered() {
+                0 => Verdict::Unknown("no message reached any node; a client finds a server by its name, not at localhost".to_owned()),
+                _ => Verdict::Holds,
+            });
         }
         let seen = Self::State::default();
         match &self.check {
@@ -151,6 +161,9 @@ fn add_checks(
             Ok(history) => history,
             Err(cause) => return Verdict::Violated(format!("it cannot be read: {cause}")),
         };
+        if let Some(name) = reader.unflushed(&history, &lines) {
+            return Verdict::Unknown(format!("{name} wrote an invocation and its reply at once; flush the history after each line"));
+        }
         let has_written = |name: &str| {
             lines
                 .iter()

@@ -60,10 +60,14 @@ pub(super) fn is_idle(number: u64, result: i64) -> bool {
     }
 }
 
-/// Addresses differ between kernels, so they stay out of the digest.
+/// Addresses differ between kernels, so they stay out of the digest. So does the length of a
+/// listing, or any file saved beside a Python script would change it.
 pub(super) fn portable_result(number: u64, result: i64) -> i64 {
-    let is_address = [libc::SYS_mmap, libc::SYS_shmat].contains(&(number as i64));
-    if is_address { result.min(0) } else { result }
+    match number as i64 {
+        libc::SYS_mmap | libc::SYS_shmat => result.min(0),
+        libc::SYS_getdents64 => result.min(1),
+        _ => result,
+    }
 }
 
 pub(super) fn describe(
