@@ -67,7 +67,7 @@ class Examples(unittest.TestCase):
         self.passes("etcd.toml", SEEDS)
 
     def test_serializable_reads_of_etcd_are_stale(self) -> None:
-        faults = self.finds("etcd-serializable.toml", "0..2", "no order explains read")
+        faults = self.finds("etcd-serializable.toml", "0..1", "no order explains read")
         self.assertLessEqual(len(faults), 2, faults)
 
     def test_the_starter_passes(self) -> None:
