@@ -55,7 +55,7 @@ pub(crate) fn switch(actor: Actor) {
     }
     drop(ENTERED.take());
     let (runtime, stack) = match actor {
-        Actor::Remains => (ended_runtime(), None),
+        Actor::Remains(..) => (ended_runtime(), None),
         Actor::Task(..) => match LOANS.with_borrow(|loans| loans.get(&actor)?.upgrade()) {
             Some(loan) => {
                 loan.was_used.set(true);
@@ -76,7 +76,7 @@ pub(crate) fn switch(actor: Actor) {
 }
 
 pub(super) fn is_in_remains() -> bool {
-    ACTOR.get() == Actor::Remains
+    matches!(ACTOR.get(), Actor::Remains(..))
 }
 
 /// What is spawned on it is dropped at once, as in a process that is ending.

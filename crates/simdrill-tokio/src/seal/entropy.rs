@@ -61,7 +61,7 @@ impl Accounts {
     fn of(&self, actor: Actor) -> &'static Account {
         let key = match actor {
             Actor::Test => 0,
-            Actor::Remains => 1,
+            Actor::Remains(..) => 1,
             Actor::Check => 2,
             Actor::Filter => 3,
             Actor::Log => 4,

@@ -1,4 +1,4 @@
-//! Whose code is running, for a driver that gives each its own entropy.
+//! Whose code is running, for a driver that gives each its own entropy and statics.
 //!
 //! Code that only looks never acts as a node, so it cannot shift what a node draws.
 
@@ -13,8 +13,8 @@ pub enum Actor {
     Node(u64, u32),
     /// The same, in a spawned task or a handler, which runs outside the node's driver if it has one.
     Task(u64, u32),
-    /// The destructors of a node that has crashed, or of a run that has ended.
-    Remains,
+    /// The destructors of an incarnation, after a crash or the run's end. With boot 0, those of no node.
+    Remains(u64, u32),
     /// Invariants, checks and conditions.
     Check,
     /// A fault's filter on content, which a replay may not ask.

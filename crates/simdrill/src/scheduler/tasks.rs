@@ -117,8 +117,8 @@ impl<Reply: Default> Scheduler<Reply> {
         self.pending.tasks.remove(id)
     }
 
-    /// Removes the tasks of one node, or of all. They are returned oldest first, to be dropped.
-    pub(crate) fn remove_tasks(&mut self, node: Option<u32>) -> impl Iterator<Item = Body> {
+    /// Removes the tasks of one node, or of all. Each comes with its node, oldest first, to be dropped.
+    pub(crate) fn remove_tasks(&mut self, node: Option<u32>) -> impl Iterator<Item = (u32, Body)> {
         if let Some(node) = node {
             self.lanes[node as usize].unpolled_boot = None;
         }
@@ -129,7 +129,7 @@ impl<Reply: Default> Scheduler<Reply> {
         doomed.sort_unstable_by_key(|&(node, serial, _)| (node, serial));
         doomed
             .into_iter()
-            .filter_map(|(.., id)| self.remove_task(id))
+            .filter_map(|(node, _, id)| Some((node, self.remove_task(id)?)))
     }
 
     /// The node whose code is running, or ran last in this stretch of the loop.

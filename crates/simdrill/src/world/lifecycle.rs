@@ -6,7 +6,7 @@
 use std::any::Any;
 
 use super::state::{Phase, Remains, State, World};
-use crate::kernel::actor::{Actor, act_as};
+use crate::kernel::actor::{Actor, act_as, pass_to};
 use crate::kernel::unwind::{self, Panic};
 use crate::nodes::Program;
 use crate::scheduler::TaskKind;
@@ -112,6 +112,7 @@ impl State {
         self.remains.push(Remains {
             node,
             incarnation,
+            actor: self.actor(node, Actor::Remains),
             last_words,
             owned: all,
         });
@@ -133,11 +134,12 @@ impl World {
         for Remains {
             node,
             incarnation,
+            actor,
             last_words,
             owned,
         } in crashed
         {
-            let _actor = act_as(|| Actor::Remains);
+            let _actor = act_as(|| actor);
             self.state.borrow_mut().scheduler.enter_node(node);
             let spoken = last_words.and_then(|last_words| {
                 let living = self.state.borrow_mut().nodes.swap_living(node, incarnation);
@@ -155,25 +157,29 @@ impl World {
 
     /// Drops every task, handler and invariant, which also breaks their cycles with the world.
     pub(crate) fn close(&self) -> Option<Panic> {
-        let _actor = act_as(|| Actor::Remains);
+        let _actor = act_as(|| Actor::Remains(0, 0));
         let mut borrow = self.state.borrow_mut();
         let state = &mut *borrow;
         state.phase = Phase::Closed;
-        let mut all: Vec<_> = state.scheduler.remove_tasks(None).map(owned).collect();
+        let tasks = state.scheduler.remove_tasks(None);
+        let mut living: Vec<_> = tasks.map(|(node, body)| (node, owned(body))).collect();
         for node in 0..state.nodes.len() {
-            all.push(owned((
-                state.network.handlers().take(node),
-                state.nodes.retire(node),
-            )));
+            let handlers = state.network.handlers().take(node);
+            living.push((node, owned((handlers, state.nodes.retire(node)))));
         }
-        all.extend(
-            state
-                .remains
-                .drain(..)
-                .flat_map(|remains| remains.owned.into_iter().chain([owned(remains.last_words)])),
-        );
+        let crashed = std::mem::take(&mut state.remains);
         drop(borrow);
-        let first = drop_each(all);
+        let mut first = None;
+        for (node, value) in living {
+            pass_to(|| self.state.borrow().actor(node, Actor::Remains));
+            first = first.or(drop_each([value]));
+        }
+        for remains in crashed {
+            pass_to(|| remains.actor);
+            let values = remains.owned.into_iter().chain([owned(remains.last_words)]);
+            first = first.or(drop_each(values));
+        }
+        pass_to(|| Actor::Remains(0, 0));
         drop(self.shared.take());
         first.or(unwind::catch(|| self.watch.clear()).err())
     }
@@ -184,7 +190,7 @@ fn owned(value: impl Any) -> Box<dyn Any> {
 }
 
 /// One by one, so that a panic in one destructor cannot meet a panic in the next. Gives the first.
-fn drop_each(values: Vec<Box<dyn Any>>) -> Option<Panic> {
+fn drop_each(values: impl IntoIterator<Item = Box<dyn Any>>) -> Option<Panic> {
     let panics = values
         .into_iter()
         .map(|value| unwind::catch(|| drop(value)).err());

@@ -8,6 +8,7 @@ use super::watch::Watch;
 use crate::episodes::Faults;
 use crate::fault::script::Script;
 use crate::fault::spec::Moment;
+use crate::kernel::actor::Actor;
 use crate::kernel::random::Keys;
 use crate::kernel::time::Stamp;
 use crate::kernel::unwind::Panic;
@@ -53,6 +54,7 @@ pub(crate) struct State {
 pub(super) struct Remains {
     pub(super) node: u32,
     pub(super) incarnation: Option<u32>,
+    pub(super) actor: Actor,
     /// Only if it was killed.
     pub(super) last_words: Option<LastWords>,
     pub(super) owned: Vec<Box<dyn Any>>,
