@@ -1,7 +1,8 @@
 //! The server's write-ahead log: checksummed records, replaced by a snapshot when it grows long.
 //!
 //! Invariants: a record is synced before `append` returns, and one record at most is ever unsynced,
-//! so a crash can tear only the last. A disk error is retried until it goes away.
+//! so a crash can tear only the last. A disk error is retried until it goes away, and always
+//! from before the sync, since one that fails gives up what was written.
 
 use std::io::{self, ErrorKind};
 
@@ -21,35 +22,41 @@ pub(super) struct Log {
 }
 
 impl Log {
-    /// Reads the log back, and cuts off a torn end.
+    /// Reads the log back, cuts off a torn end, and makes the rest durable.
     pub(super) async fn recover(node: Node) -> (Self, Store) {
-        let mut log = Self {
+        let disk = node.disk();
+        let (store, length, records) = retry(&node, async || {
+            let bytes = or_absent(disk.read(FILE).await)?;
+            let (mut store, mut records, mut rest) = (Store::default(), 0, bytes.as_slice());
+            while let Some((change, after)) = decode(rest) {
+                store.apply(change);
+                records += 1;
+                rest = after;
+            }
+            let length = (bytes.len() - rest.len()) as u64;
+            if !rest.is_empty() {
+                node.sometimes("a torn record is cut off");
+                disk.truncate(FILE, length).await?;
+            }
+            // A kill leaves a record readable that was never synced.
+            if !bytes.is_empty() {
+                disk.sync(FILE).await?;
+            }
+            Ok((store, length, records))
+        })
+        .await;
+        let log = Self {
             node,
-            length: 0,
-            records: 0,
+            length,
+            records,
         };
-        let disk = log.node.disk();
-        let bytes = log.retry(async || or_absent(disk.read(FILE).await)).await;
-        let (mut store, mut rest) = (Store::default(), bytes.as_slice());
-        while let Some((change, after)) = decode(rest) {
-            store.apply(change);
-            log.records += 1;
-            rest = after;
-        }
-        log.length = (bytes.len() - rest.len()) as u64;
-        if !rest.is_empty() {
-            log.node.sometimes("a torn record is cut off");
-            log.retry(async || disk.truncate(FILE, log.length).await)
-                .await;
-            log.retry(async || disk.sync(FILE).await).await;
-        }
         (log, store)
     }
 
     pub(super) async fn append(&mut self, change: &Change) {
         let (disk, record) = (self.node.disk(), encode(change));
         // Writing at an offset makes a retry cover whatever a failed attempt left behind.
-        self.retry(async || {
+        retry(&self.node, async || {
             disk.write_at(FILE, self.length, &record).await?;
             disk.sync(FILE).await
         })
@@ -65,23 +72,23 @@ impl Log {
     /// Replaces every record by one snapshot. A crash leaves either the old log or the new one.
     pub(super) async fn compact(&mut self, store: Store) {
         let (disk, record) = (self.node.disk(), encode(&Change::Snapshot(store)));
-        self.retry(async || {
+        retry(&self.node, async || {
             disk.write(FILE_NEXT, &record).await?;
             disk.sync(FILE_NEXT).await?;
             disk.rename(FILE_NEXT, FILE).await
         })
         .await;
-        self.retry(async || disk.sync(FILE).await).await;
+        retry(&self.node, async || disk.sync(FILE).await).await;
         (self.length, self.records) = (record.len() as u64, 1);
         self.node.sometimes("the log is compacted");
     }
+}
 
-    async fn retry<T>(&self, attempt: impl AsyncFn() -> io::Result<T>) -> T {
-        loop {
-            match attempt().await {
-                Ok(value) => return value,
-                Err(_) => self.node.sleep(ms(20)).await,
-            }
+async fn retry<T>(node: &Node, attempt: impl AsyncFn() -> io::Result<T>) -> T {
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(_) => node.sleep(ms(20)).await,
         }
     }
 }

@@ -98,7 +98,11 @@ enum Kind {
         latency: Option<Located<TimeRange>>,
         /// The share of operations that fail.
         errors: Option<Located<Share>>,
-        /// Whether no file can grow.
+        /// The share of writes that succeed and never reach the disk.
+        lost_writes: Option<Located<Share>>,
+        /// The share of writes that succeed and land in the wrong place.
+        misdirected_writes: Option<Located<Share>>,
+        /// Whether no file can take more room.
         #[serde(default)]
         full: bool,
         /// Whether one bit of synced data flips, for good.
@@ -172,6 +176,8 @@ impl FaultTable {
             Kind::Disk {
                 latency: None,
                 errors: None,
+                lost_writes: None,
+                misdirected_writes: None,
                 full: false,
                 ..
             } => "corruption stays",
@@ -192,8 +198,17 @@ impl FaultTable {
     pub(super) fn idleness(&self) -> Option<Problem> {
         match &self.0.1 {
             Kind::Disk {
-                latency, errors, ..
-            } => (latency.as_ref().and_then(no_time)).or(errors.as_ref().and_then(no_share)),
+                latency,
+                errors,
+                lost_writes,
+                misdirected_writes,
+                ..
+            } => {
+                let mut shares = [errors, lost_writes, misdirected_writes]
+                    .into_iter()
+                    .flatten();
+                (latency.as_ref().and_then(no_time)).or(shares.find_map(no_share))
+            }
             kind => kind.idleness(),
         }
     }
@@ -317,30 +332,46 @@ impl Kind {
             Self::Disk {
                 latency: None,
                 errors: None,
+                lost_writes: None,
+                misdirected_writes: None,
                 full: false,
                 corrupt: false,
                 ..
             } => {
-                let cause = "a `disk` fault needs `latency`, `errors`, `full` or `corrupt`";
+                let cause = "a `disk` fault needs `latency`, `errors`, `lost_writes`, `misdirected_writes`, `full` or `corrupt`";
                 return Err(Problem::new(cause));
             }
             Self::Disk {
                 node,
                 latency,
                 errors,
+                lost_writes,
+                misdirected_writes,
                 full,
                 corrupt,
             } => {
                 let node = one_node(
                     node,
-                    [latency.is_some(), errors.is_some(), *full, *corrupt],
+                    [
+                        latency.is_some(),
+                        errors.is_some(),
+                        lost_writes.is_some(),
+                        misdirected_writes.is_some(),
+                        *full,
+                        *corrupt,
+                    ],
                     cast,
                 )?;
+                let at_rate = |share: &Option<Located<Share>>, fault: fn(&str, f64) -> Fault| {
+                    (share.filter(|share| no_share(share).is_none()))
+                        .map(|share| fault(node, share.0))
+                };
                 let faults = [
                     (latency.filter(|latency| no_time(latency).is_none()))
                         .map(|latency| Fault::slow_disk(node, latency.min, latency.max)),
-                    (errors.filter(|errors| no_share(errors).is_none()))
-                        .map(|errors| Fault::disk_errors(node, errors.0)),
+                    at_rate(errors, Fault::disk_errors),
+                    at_rate(lost_writes, Fault::lost_writes),
+                    at_rate(misdirected_writes, Fault::misdirected_writes),
                     full.then(|| Fault::full_disk(node)),
                     corrupt.then(|| Fault::corrupt_disk(node)),
                 ];

@@ -51,7 +51,7 @@ enum BugName {
 
 impl Workload for Kv {
     const KIND: &str = "kv";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     type Settings = Settings;
     type Tables = ();
     type State = Cluster;

@@ -11,9 +11,11 @@ pub use self::access::{
     on_kill, shared, step, warn,
 };
 pub use self::disk::{
-    DiskAccess, DiskTrouble, attach_volume, begin_disk_access, note_disk_access, reach_sync,
+    attach_volume, begin_disk_access, finds_no_room, note_disk_access, reach_sync,
 };
 pub use self::runtime::{NodeDriver, drive};
 pub use crate::explore::SeedRunner;
 pub use crate::kernel::actor::{Actor, follow_actors};
-pub use crate::storage::{Volume, WriteFate, names_kept, write_fates};
+pub use crate::storage::{
+    Destination, DiskAccess, DiskTrouble, FileBytes, PAGE, SyncPoint, Volume, names_kept,
+};

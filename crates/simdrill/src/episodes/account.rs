@@ -135,6 +135,9 @@ fn shortfall(episode: &Episode) -> Option<String> {
         (Stage::Waiting, _) if spec.after.is_some() => "its target never reached that moment",
         (Stage::Waiting, _) => "no node held the role or matched the target",
         (_, Kind::Node(_, Harm::CorruptDisk)) => "there was no synced data",
+        (_, Kind::Node(_, Harm::LostWrites(_) | Harm::MisdirectedWrites(_))) => {
+            "nothing was written"
+        }
         (_, Kind::Node(_, Harm::SlowDisk(_) | Harm::DiskErrors(_) | Harm::FullDisk)) => {
             "no disk operation matched"
         }

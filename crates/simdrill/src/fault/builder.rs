@@ -222,15 +222,29 @@ impl Fault {
         Self::on_node(node, Harm::SlowDisk(Span::new(min, max)))
     }
 
-    /// Fails each disk operation with probability `rate`. A failed write may be partly done.
+    /// Fails each disk operation with probability `rate`. A failed write may be partly done, and a
+    /// failed sync gives up writes.
     #[track_caller]
     pub fn disk_errors(node: &str, rate: f64) -> Self {
         Self::on_node(node, Harm::DiskErrors(Rate::new(rate)))
     }
 
-    /// Fails every disk operation that would make a file longer. A write has still written what fits.
+    /// Fails every write that needs new room, and every sync of such a write. A write has still
+    /// written what fits.
     pub fn full_disk(node: &str) -> Self {
         Self::on_node(node, Harm::FullDisk)
+    }
+
+    /// With probability `rate`, a write and its sync succeed, but it never reaches the disk.
+    #[track_caller]
+    pub fn lost_writes(node: &str, rate: f64) -> Self {
+        Self::on_node(node, Harm::LostWrites(Rate::new(rate)))
+    }
+
+    /// With probability `rate`, a write and its sync succeed, but it lands on other sectors of its file.
+    #[track_caller]
+    pub fn misdirected_writes(node: &str, rate: f64) -> Self {
+        Self::on_node(node, Harm::MisdirectedWrites(Rate::new(rate)))
     }
 
     /// Flips one bit of synced data when the fault starts. The damage stays.

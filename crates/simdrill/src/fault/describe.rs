@@ -161,6 +161,8 @@ fn on_node(harm: Harm, node: &str) -> String {
         }
         Harm::SlowDisk(by) => format!("slow the disk of {node} by {by}"),
         Harm::DiskErrors(rate) => format!("fail {rate} of disk operations on {node}"),
+        Harm::LostWrites(rate) => format!("lose {rate} of disk writes on {node}"),
+        Harm::MisdirectedWrites(rate) => format!("misdirect {rate} of disk writes on {node}"),
         Harm::FullDisk => format!("fill the disk of {node}"),
         Harm::CorruptDisk => format!("corrupt the disk of {node}"),
     }

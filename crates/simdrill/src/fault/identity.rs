@@ -80,6 +80,8 @@ impl Encoding {
             Harm::FullDisk => self.numbers(&[7]),
             Harm::CorruptDisk => self.numbers(&[8]),
             Harm::Kill => self.numbers(&[9]),
+            Harm::LostWrites(rate) => self.numbers(&[20, rate.parts()]),
+            Harm::MisdirectedWrites(rate) => self.numbers(&[21, rate.parts()]),
         }
     }
 

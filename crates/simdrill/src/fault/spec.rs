@@ -92,6 +92,8 @@ pub(crate) enum Harm {
     FullDisk,
     CorruptDisk,
     Kill,
+    LostWrites(Rate),
+    MisdirectedWrites(Rate),
 }
 
 impl Spec {
@@ -116,7 +118,10 @@ impl Spec {
             Kind::Messages(action, _) => action.rate().is_some_and(Rate::is_zero),
             Kind::Node(_, Harm::Offset(by) | Harm::Drift(by)) => by == 0,
             Kind::Node(_, Harm::SlowDisk(by)) => by.max == 0,
-            Kind::Node(_, Harm::DiskErrors(rate)) => rate.is_zero(),
+            Kind::Node(
+                _,
+                Harm::DiskErrors(rate) | Harm::LostWrites(rate) | Harm::MisdirectedWrites(rate),
+            ) => rate.is_zero(),
             _ => false,
         }
     }

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use super::node::Node;
 use crate::fault::spec::Moment;
-use crate::storage::{Answer, Operation, Place};
+use crate::storage::{Answer, Attempt, Operation, Place};
 
 /// A node's files, which outlive its crashes. Made by [`Node::disk`].
 ///
 /// What was [synced](Disk::sync) survives a crash. What was not is kept, lost or torn by the seed.
+/// A write that is dropped before its end still lands, perhaps after a later one.
 ///
 /// ```
 /// # let mut sim = simdrill::Sim::new(1);
@@ -24,6 +25,9 @@ use crate::storage::{Answer, Operation, Place};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Disk(Node);
+
+/// An operation that is cancelled if this is dropped while it still holds it.
+struct Underway<'a>(&'a Node, Option<Attempt<'a>>);
 
 impl Node {
     /// This node's disk.
@@ -61,7 +65,8 @@ impl Disk {
         self.change(Operation::Write(Place::End, bytes), name).await
     }
 
-    /// Cuts a file, or pads it with zeros, to `length`. It is `NotFound` if there is no such file.
+    /// Cuts a file, or pads it to `length` with zeros that take no room. It is `NotFound` if there is
+    /// no such file.
     pub async fn truncate(&self, name: &str, length: u64) -> io::Result<()> {
         self.change(Operation::Truncate(length), name).await
     }
@@ -78,6 +83,8 @@ impl Disk {
 
     /// Makes `name` durable as it was when the sync began: the file's bytes, and that it has this
     /// name, or that no file has. It promises nothing if it fails or is dropped before its end.
+    ///
+    /// One that fails may undo the file's unsynced writes, so write them again before the next.
     pub async fn sync(&self, name: &str) -> io::Result<()> {
         let node = self.0.index();
         let begun =
@@ -85,7 +92,9 @@ impl Disk {
         let Some(attempt) = begun else {
             return pending().await;
         };
-        self.0.sleep(Duration::from_nanos(attempt.time())).await;
+        self.0
+            .sleep(Duration::from_nanos(attempt.trouble.time))
+            .await;
         let finished = self.0.living().map(|mut state| {
             state.finish_operation(&attempt)?;
             Ok::<_, io::Error>(state.reach(Moment::Sync, node))
@@ -104,12 +113,25 @@ impl Disk {
     async fn operate(&self, operation: Operation<'_>, name: &str) -> io::Result<Answer> {
         let done = self.0.living().map(|mut state| {
             let attempt = state.begin_operation(self.0.index(), operation, name);
-            (attempt.time(), state.finish_operation(&attempt))
+            (state.finish_operation(&attempt), attempt)
         });
-        let Some((time, result)) = done else {
+        let Some((result, attempt)) = done else {
             return pending().await;
         };
-        self.0.sleep(Duration::from_nanos(time)).await;
+        let time = Duration::from_nanos(attempt.trouble.time);
+        let mut underway = Underway(&self.0, Some(attempt));
+        self.0.sleep(time).await;
+        underway.1 = None;
         result
+    }
+}
+
+impl Drop for Underway<'_> {
+    fn drop(&mut self) {
+        if let Some(attempt) = &self.1
+            && let Some(mut state) = self.0.living()
+        {
+            state.storage.cancel(attempt);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! An operation from its start to its result, with the faults on it.
 //!
-//! An operation is visible to reads from its start. Only a sync waits for its end to take effect.
+//! An operation is visible to reads from its start. Only a sync, and a write that is cancelled, wait
+//! for their end to take effect.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -8,22 +9,14 @@ use std::rc::Rc;
 
 use super::loss::Volume;
 use super::operation::Operation;
-use super::store::{Damage, Store, SyncPoint};
-use crate::fault::spec::Harm;
-use crate::kernel::hash::{below, mix, of_name};
-use crate::kernel::time::Span;
+use super::store::{NameSync, Store};
+use super::trouble::{DiskAccess, DiskTrouble};
+use crate::kernel::hash::{mix, of_name};
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
 use crate::trace::recorder::Recorder;
+use crate::trace::text::counted;
 
-const OPERATION_TIME: Span = Span {
-    min: 10_000,
-    max: 100_000,
-};
-const SYNC_TIME: Span = Span {
-    min: 500_000,
-    max: 5_000_000,
-};
 const FILE_BYTES_MAX: u64 = 1 << 30;
 
 pub(crate) struct Disks {
@@ -37,18 +30,14 @@ pub(crate) struct Disks {
 
 /// An operation that has begun, with what the faults do to it.
 pub(crate) struct Attempt<'a> {
-    node: u32,
-    node_hash: u64,
+    pub(crate) node: u32,
+    pub(crate) trouble: DiskTrouble,
     operation: Operation<'a>,
     name: &'a str,
-    word: u64,
-    file_length: u64,
-    time: u64,
-    /// With a random word, if it fails.
-    failure: Option<u64>,
-    is_full: bool,
+    /// Its number among the disk's operations.
+    number: u64,
     /// What it covers, if it is a sync.
-    point: Option<SyncPoint>,
+    sync: Option<NameSync>,
 }
 
 /// What an operation read.
@@ -80,27 +69,39 @@ impl Disks {
         now < self.busy_until
     }
 
+    /// Counts an operation, and draws what it meets on a healthy disk.
+    pub(crate) fn draw(&mut self, node: u32, node_hash: u64, access: DiskAccess) -> DiskTrouble {
+        let number = self.store(node).count_operation();
+        DiskTrouble::new(access, mix(mix(self.key, node_hash), number))
+    }
+
+    /// Begins the operation that was drawn last.
     pub(crate) fn begin<'a>(
         &mut self,
         node: u32,
-        node_hash: u64,
         operation: Operation<'a>,
         name: &'a str,
+        trouble: DiskTrouble,
     ) -> Attempt<'a> {
-        let store = self.stores.entry(node).or_default();
-        let word = mix(mix(self.key, node_hash), store.count_operation());
-        let is_sync = matches!(operation, Operation::Sync);
+        let store = self.store(node);
         Attempt {
             node,
-            node_hash,
+            trouble,
             operation,
             name,
-            word,
-            file_length: if is_sync { 0 } else { store.len(name) },
-            time: if is_sync { SYNC_TIME } else { OPERATION_TIME }.draw(word),
-            failure: None,
-            is_full: false,
-            point: is_sync.then(|| store.begin_sync(name)),
+            number: store.operations(),
+            sync: matches!(operation, Operation::Sync).then(|| store.begin_sync(name)),
+        }
+    }
+
+    /// Whether a full disk would fail it.
+    pub(crate) fn needs_room(&mut self, attempt: &Attempt<'_>) -> bool {
+        match attempt.operation {
+            Operation::Write(place, bytes) => {
+                let count = bytes.len() as u64;
+                self.store(attempt.node).room(attempt.name, place, count) < count
+            }
+            _ => attempt.sync.as_ref().is_some_and(NameSync::needs_room),
         }
     }
 
@@ -108,28 +109,41 @@ impl Disks {
     pub(crate) fn finish(
         &mut self,
         attempt: &Attempt<'_>,
+        is_full: bool,
+        node_hash: u64,
         now: u64,
         trace: &mut Recorder,
     ) -> io::Result<Answer> {
-        let Attempt {
-            node,
-            operation,
-            name,
-            ..
-        } = *attempt;
-        let result = attempt.carry_out(self.stores.entry(node).or_default());
+        let (operation, name) = (attempt.operation, attempt.name);
+        let result = attempt.carry_out(self.store(attempt.node), is_full, now);
         let words = [
-            attempt.node_hash,
+            node_hash,
             of_name(name),
             operation.hash(),
             result.is_err().into(),
         ];
         trace.digest.event(now, Tag::Disk, words);
-        trace.record(now, Some(node), || match &result {
-            Ok(_) => What::Disk(operation.describe(name)),
-            Err(error) => What::Disk(format!("{}: {error}", operation.describe(name))),
+        trace.record(now, Some(attempt.node), || {
+            What::Disk(match &result {
+                Ok(_) => operation.describe(name) + attempt.trouble.destination.remark(),
+                Err(error) => format!("{}: {error}", operation.describe(name)),
+            })
         });
         result
+    }
+
+    /// Lets a write that nothing has seen yet take effect only at its end.
+    pub(crate) fn cancel(&mut self, attempt: &Attempt<'_>) {
+        self.store(attempt.node)
+            .postpone(attempt.number, attempt.trouble.time);
+    }
+
+    /// Lets the writes that are due by `until` take effect.
+    pub(crate) fn land(&mut self, node: u32, until: u64, now: u64, trace: &mut Recorder) {
+        let lines = self.stores.get_mut(&node).map(|store| store.land(until));
+        for line in lines.into_iter().flatten() {
+            trace.record(now, Some(node), || What::Disk(line));
+        }
     }
 
     /// Settles what was not synced when the node's boot of this number ended.
@@ -144,9 +158,8 @@ impl Disks {
         let key = mix(mix(self.key ^ 1, node_hash), boots.into());
         let own = self.stores.get_mut(&node).map(|store| store.crash(key));
         let attached = self.volumes.get(&node).map(|volume| volume.crash(key));
-        let attached = attached.into_iter().flatten().map(|line| ([0; 2], line));
-        for damage in own.into_iter().flatten().chain(attached) {
-            note_damage(node, node_hash, damage, now, trace);
+        for line in own.into_iter().chain(attached).flatten() {
+            note_damage(node, node_hash, line, now, trace);
         }
     }
 
@@ -160,88 +173,67 @@ impl Disks {
         trace: &mut Recorder,
     ) -> bool {
         let key = mix(key, node_hash);
-        let own = self
-            .stores
-            .get_mut(&node)
-            .and_then(|store| store.corrupt(key));
-        let damage = own.or_else(|| Some(([0; 2], self.volumes.get(&node)?.corrupt(key)?)));
-        damage
-            .map(|damage| note_damage(node, node_hash, damage, now, trace))
+        let own = (self.stores.get_mut(&node)).and_then(|store| store.corrupt(key));
+        own.or_else(|| self.volumes.get(&node)?.corrupt(key))
+            .map(|line| note_damage(node, node_hash, line, now, trace))
             .is_some()
+    }
+
+    fn store(&mut self, node: u32) -> &mut Store {
+        self.stores.entry(node).or_default()
     }
 }
 
 impl Attempt<'_> {
-    /// Meets a fault whose draws come from `key`, and says whether it applies.
-    pub(crate) fn suffer(&mut self, harm: Harm, key: u64) -> bool {
-        let word = mix(key, self.word);
-        match harm {
-            Harm::SlowDisk(by) => self.time = self.time.saturating_add(by.draw(word)),
-            Harm::DiskErrors(rate) => {
-                self.failure = self.failure.or(rate.hits(word).then(|| mix(word, 1)));
-            }
-            Harm::FullDisk if self.reach() > self.file_length => self.is_full = true,
-            _ => return false,
-        }
-        true
-    }
-
-    pub(crate) fn time(&self) -> u64 {
-        self.time
-    }
-
-    pub(crate) fn failure(&self) -> Option<u64> {
-        self.failure
-    }
-
-    pub(crate) fn is_full(&self) -> bool {
-        self.is_full
-    }
-
-    fn reach(&self) -> u64 {
-        self.operation.reach(self.file_length)
-    }
-
-    fn carry_out(&self, store: &mut Store) -> io::Result<Answer> {
-        let (name, mut answer) = (self.name, Answer::default());
-        if self.reach() > FILE_BYTES_MAX {
+    fn carry_out(&self, store: &mut Store, is_full: bool, now: u64) -> io::Result<Answer> {
+        let (name, trouble, mut answer) = (self.name, self.trouble, Answer::default());
+        if self.operation.reach(store.len(name)) > FILE_BYTES_MAX {
             let why = "a simulated file holds at most 1 GiB";
             return Err(io::Error::new(ErrorKind::FileTooLarge, why));
         }
-        if self.is_full || self.failure.is_some() {
-            if let Operation::Write(place, bytes) = self.operation {
-                let written = match self.failure.filter(|_| !self.is_full) {
-                    Some(word) => below(word, bytes.len() as u64 + 1),
-                    None => (self.file_length).saturating_sub(place.offset(self.file_length)),
+        let mut fails = is_full || trouble.failure.is_some();
+        let mut dropped = 0;
+        match (self.operation, &self.sync) {
+            (Operation::Write(place, bytes), _) => {
+                let count = bytes.len() as u64;
+                let written = if is_full {
+                    store.room(name, place, count)
+                } else {
+                    trouble.bytes_written(count)
                 };
-                store.write(name, place, &bytes[..written as usize]);
+                let bytes = &bytes[..written as usize];
+                store.write(name, place, bytes, trouble.destination, now);
             }
-            return Err(if self.is_full {
-                io::Error::new(ErrorKind::StorageFull, "the disk is full")
-            } else {
-                io::Error::other("simulated I/O error")
-            });
+            (_, Some(sync)) if fails => dropped = sync.fail(trouble.word),
+            (_, Some(sync)) => fails = !store.finish_sync(sync),
+            _ if fails => {}
+            (Operation::Read, _) => answer.bytes = store.read(name)?,
+            (Operation::List, _) => answer.names = store.names(),
+            (Operation::Truncate(length), _) => store.resize(name, length)?,
+            (Operation::Rename(to), _) => store.rename(name, Some(to))?,
+            (Operation::Remove, _) => store.rename(name, None)?,
+            (Operation::Sync, None) => unreachable!("a sync knows what it covers"),
         }
-        match self.operation {
-            Operation::Read => answer.bytes = store.read(name)?,
-            Operation::List => answer.names = store.names(),
-            Operation::Write(place, bytes) => store.write(name, place, bytes),
-            Operation::Truncate(length) => store.resize(name, length as usize)?,
-            Operation::Rename(to) => store.rename(name, Some(to))?,
-            Operation::Remove => store.rename(name, None)?,
-            Operation::Sync => store.finish_sync(self.point.as_ref().expect("a sync has a point")),
+        if !fails {
+            return Ok(answer);
         }
-        Ok(answer)
+        let (kind, why) = if is_full {
+            (ErrorKind::StorageFull, "the disk is full")
+        } else {
+            (ErrorKind::Other, "simulated I/O error")
+        };
+        Err(match dropped {
+            0 => io::Error::new(kind, why),
+            _ => io::Error::new(
+                kind,
+                format!("{why}; {} given up", counted(dropped, "write")),
+            ),
+        })
     }
 }
 
-fn note_damage(
-    node: u32,
-    node_hash: u64,
-    ([what, how], line): Damage,
-    now: u64,
-    trace: &mut Recorder,
-) {
-    trace.digest.event(now, Tag::Disk, [node_hash, what, how]);
+fn note_damage(node: u32, node_hash: u64, line: String, now: u64, trace: &mut Recorder) {
+    let words = [node_hash, of_name(&line)];
+    trace.digest.event(now, Tag::Disk, words);
     trace.record(now, Some(node), || What::Disk(line));
 }

@@ -2,11 +2,19 @@
 //!
 //! It is told which faults are on, and says how long an operation takes, but does not keep time.
 
+mod change;
 mod disks;
+mod file;
+mod image;
 mod loss;
 mod operation;
 mod store;
+mod trouble;
 
+pub use change::Destination;
 pub(crate) use disks::{Answer, Attempt, Disks};
-pub use loss::{Volume, WriteFate, names_kept, write_fates};
+pub use file::{FileBytes, SyncPoint};
+pub use image::PAGE;
+pub use loss::{Volume, names_kept};
 pub(crate) use operation::{Operation, Place};
+pub use trouble::{DiskAccess, DiskTrouble};

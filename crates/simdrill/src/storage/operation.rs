@@ -1,5 +1,6 @@
 //! A disk operation, as the digest and the timeline see it.
 
+use super::trouble::DiskAccess;
 use crate::kernel::hash::{mix, of_bytes, of_name};
 use crate::trace::text::counted;
 
@@ -33,6 +34,14 @@ impl Place {
 }
 
 impl Operation<'_> {
+    pub(crate) fn access(self) -> DiskAccess {
+        match self {
+            Operation::Write(..) => DiskAccess::Write,
+            Operation::Sync => DiskAccess::Sync,
+            _ => DiskAccess::Other,
+        }
+    }
+
     /// How long the file must be afterwards, at least.
     pub(super) fn reach(self, file_length: u64) -> u64 {
         match self {

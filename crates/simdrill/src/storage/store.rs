@@ -8,35 +8,34 @@ use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 
-use super::loss::{WriteFate, names_kept, write_fates};
-use super::operation::Place;
-use crate::kernel::hash::{below, mix, of_name};
-use crate::trace::text::counted;
+use super::change::Destination;
+use super::file::{FileBytes, SyncPoint};
+use super::loss::names_kept;
+use super::operation::{Operation, Place};
+use crate::kernel::hash::{mix, of_name};
 
-/// What was harmed and how, as numbers for the digest, and as a line for the timeline.
-pub(super) type Damage = ([u64; 2], String);
-
-type FileRef = Rc<RefCell<File>>;
+type FileRef = Rc<RefCell<FileBytes>>;
 
 #[derive(Default)]
 pub(super) struct Store {
     names: BTreeMap<String, FileRef>,
     durable_names: BTreeMap<String, FileRef>,
     journal: Vec<(u64, NameChange)>,
+    flights: Vec<Flight>,
     /// Counts operations, and so orders them and keys their draws.
     operations: u64,
 }
 
-#[derive(Default)]
-struct File {
+/// A write that nothing has seen yet. It lands before the next operation, unless it is cancelled.
+struct Flight {
+    operation: u64,
+    file: FileRef,
+    name: String,
+    place: Place,
     bytes: Vec<u8>,
-    durable: Vec<u8>,
-    unsynced: Vec<(u64, Change)>,
-}
-
-enum Change {
-    Write { offset: usize, bytes: Vec<u8> },
-    Resize(usize),
+    destination: Destination,
+    due: u64,
+    is_cancelled: bool,
 }
 
 /// Both halves of a rename happen together.
@@ -46,15 +45,18 @@ struct NameChange {
 }
 
 /// What a sync covers, fixed when it begins.
-pub(super) struct SyncPoint {
-    file: Option<FileRef>,
-    operation: u64,
+pub(super) struct NameSync {
+    file: Option<(FileRef, SyncPoint)>,
     name_change: u64,
 }
 
 impl Store {
     pub(super) fn count_operation(&mut self) -> u64 {
         self.operations += 1;
+        self.operations
+    }
+
+    pub(super) fn operations(&self) -> u64 {
         self.operations
     }
 
@@ -66,43 +68,62 @@ impl Store {
     pub(super) fn len(&self, name: &str) -> u64 {
         self.names
             .get(name)
-            .map_or(0, |file| file.borrow().bytes.len() as u64)
+            .map_or(0, |file| file.borrow().length())
     }
 
     pub(super) fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        Ok(self.file(name)?.borrow().bytes.clone())
+        Ok(self.file(name)?.borrow().read(0, usize::MAX))
     }
 
-    pub(super) fn write(&mut self, name: &str, place: Place, bytes: &[u8]) {
-        if matches!(place, Place::Whole) && self.len(name) > 0 {
-            self.change(name, Change::Resize(0));
-        }
-        self.change(
-            name,
-            Change::Write {
-                offset: place.offset(self.len(name)) as usize,
-                bytes: bytes.to_vec(),
-            },
-        );
+    /// How many of `count` bytes a full disk would take.
+    pub(super) fn room(&self, name: &str, place: Place, count: u64) -> u64 {
+        let file = self.names.get(name).map(|file| file.borrow());
+        file.map_or(0, |file| file.room(place.offset(file.length()), count))
     }
 
-    pub(super) fn resize(&mut self, name: &str, length: usize) -> io::Result<()> {
-        self.file(name)?;
-        self.change(name, Change::Resize(length));
-        Ok(())
-    }
-
-    /// Changes a file, which is created if there is none.
-    fn change(&mut self, name: &str, change: Change) {
+    /// Begins a write to a file, which is created if there is none.
+    pub(super) fn write(
+        &mut self,
+        name: &str,
+        place: Place,
+        bytes: &[u8],
+        destination: Destination,
+        now: u64,
+    ) {
         if !self.names.contains_key(name) {
             self.change_name(NameChange {
                 removed: None,
                 added: Some((name.to_owned(), FileRef::default())),
             });
         }
-        let mut file = self.names[name].borrow_mut();
-        change.apply(&mut file.bytes);
-        file.unsynced.push((self.operations, change));
+        self.flights.push(Flight {
+            operation: self.operations,
+            file: self.names[name].clone(),
+            name: name.to_owned(),
+            place,
+            bytes: bytes.to_vec(),
+            destination,
+            due: now,
+            is_cancelled: false,
+        });
+    }
+
+    pub(super) fn postpone(&mut self, operation: u64, time: u64) {
+        if let Some(flight) = (self.flights.last_mut()).filter(|last| last.operation == operation) {
+            (flight.due, flight.is_cancelled) = (flight.due.saturating_add(time), true);
+        }
+    }
+
+    /// Carries out the writes that are due by `until`, and names those that had been cancelled.
+    pub(super) fn land(&mut self, until: u64) -> Vec<String> {
+        self.flights.sort_by_key(|flight| flight.due);
+        let due = self.flights.partition_point(|flight| flight.due <= until);
+        self.flights.drain(..due).filter_map(Flight::land).collect()
+    }
+
+    pub(super) fn resize(&mut self, name: &str, length: u64) -> io::Result<()> {
+        self.file(name)?.borrow_mut().resize(length);
+        Ok(())
     }
 
     /// Renames a file or, with no new name, removes it.
@@ -115,7 +136,7 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn begin_sync(&self, name: &str) -> SyncPoint {
+    pub(super) fn begin_sync(&self, name: &str) -> NameSync {
         let name_change = self.journal.iter().rfind(|(_, change)| {
             change.removed.as_deref() == Some(name)
                 || change
@@ -123,72 +144,56 @@ impl Store {
                     .as_ref()
                     .is_some_and(|(added, _)| added == name)
         });
-        SyncPoint {
-            file: self.names.get(name).cloned(),
-            operation: self.operations,
+        let file = self.names.get(name);
+        NameSync {
+            file: file.map(|file| (file.clone(), file.borrow().begin_sync(None))),
             name_change: name_change.map_or(0, |(at, _)| *at),
         }
     }
 
-    pub(super) fn finish_sync(&mut self, point: &SyncPoint) {
-        if let Some(file) = &point.file {
-            let File {
-                durable, unsynced, ..
-            } = &mut *file.borrow_mut();
-            let covered = unsynced.partition_point(|(at, _)| *at <= point.operation);
-            unsynced
-                .drain(..covered)
-                .for_each(|(_, change)| change.apply(durable));
+    /// False if a sync that failed meanwhile has given up writes.
+    pub(super) fn finish_sync(&mut self, sync: &NameSync) -> bool {
+        if let Some((file, point)) = &sync.file
+            && !file.borrow_mut().finish_sync(point)
+        {
+            return false;
         }
         let covered = self
             .journal
-            .partition_point(|(at, _)| *at <= point.name_change);
+            .partition_point(|(at, _)| *at <= sync.name_change);
         self.journal
             .drain(..covered)
             .for_each(|(_, change)| change.apply(&mut self.durable_names));
+        true
     }
 
     /// Settles every unsynced change by `key`, and says what became of each.
-    pub(super) fn crash(&mut self, key: u64) -> Vec<Damage> {
+    pub(super) fn crash(&mut self, key: u64) -> Vec<String> {
         let mut outcomes = Vec::new();
         let kept = names_kept(key, self.journal.len());
-        for (position, (operation, change)) in self.journal.drain(..).enumerate() {
+        for (position, (_, change)) in self.journal.drain(..).enumerate() {
             let is_kept = position < kept;
             let result = if is_kept { "kept" } else { "lost" };
-            outcomes.push((
-                [operation, is_kept.into()],
-                format!("unsynced {} {result}", change.describe()),
-            ));
+            outcomes.push(format!("unsynced {} {result}", change.describe()));
             if is_kept {
                 change.apply(&mut self.durable_names);
             }
         }
         self.names = self.durable_names.clone();
         for (name, file) in &self.names {
-            file.borrow_mut()
-                .crash(name, mix(key, of_name(name)), &mut outcomes);
+            outcomes.extend(file.borrow_mut().crash(name, mix(key, of_name(name))));
         }
         outcomes
     }
 
     /// Flips one durable bit, and says where.
-    pub(super) fn corrupt(&mut self, key: u64) -> Option<Damage> {
+    pub(super) fn corrupt(&mut self, key: u64) -> Option<String> {
         let candidates = self
             .durable_names
             .iter()
-            .filter(|(_, file)| !file.borrow().durable.is_empty());
+            .filter(|(_, file)| file.borrow().has_durable_bytes());
         let (name, file) = candidates.max_by_key(|(name, _)| mix(key, of_name(name)))?;
-        let file = &mut *file.borrow_mut();
-        let (offset, bit) = (below(key, file.durable.len() as u64) as usize, key % 8);
-        file.durable[offset] ^= 1 << bit;
-        file.bytes.clone_from(&file.durable);
-        file.unsynced
-            .iter()
-            .for_each(|(_, change)| change.apply(&mut file.bytes));
-        Some((
-            [of_name(name), offset as u64 * 8 + bit],
-            format!("bit {bit} of byte {offset} of {name} flips"),
-        ))
+        Some(file.borrow_mut().corrupt(name, key).1)
     }
 
     fn file(&self, name: &str) -> io::Result<&FileRef> {
@@ -203,70 +208,35 @@ impl Store {
     }
 }
 
-impl File {
-    fn crash(&mut self, name: &str, key: u64, damage: &mut Vec<Damage>) {
-        let length = |(_, change): &(u64, Change)| match change {
-            Change::Write { bytes, .. } => bytes.len(),
-            Change::Resize(_) => 0,
-        };
-        let lengths: Vec<_> = self.unsynced.iter().map(length).collect();
-        for (fate, (operation, change)) in write_fates(key, &lengths)
-            .into_iter()
-            .zip(self.unsynced.drain(..))
-        {
-            let (code, result) = match (fate, &change) {
-                (WriteFate::Torn { written, is_padded }, Change::Write { offset, bytes }) => {
-                    write(&mut self.durable, *offset, &bytes[..written]);
-                    let is_padded = is_padded && self.durable.len() < offset + bytes.len();
-                    if is_padded {
-                        self.durable.resize(offset + bytes.len(), 0);
-                    }
-                    let zeros = if is_padded { ", then zeros" } else { "" };
-                    (
-                        2 + 2 * written as u64 + u64::from(is_padded),
-                        format!("torn after {written}{zeros}"),
-                    )
-                }
-                (WriteFate::Kept, _) => {
-                    change.apply(&mut self.durable);
-                    (1, "kept".to_owned())
-                }
-                _ => (0, "lost".to_owned()),
-            };
-            damage.push((
-                [operation, code],
-                format!("unsynced {} {result}", change.describe(name)),
-            ));
+impl Flight {
+    fn land(self) -> Option<String> {
+        let mut file = self.file.borrow_mut();
+        if matches!(self.place, Place::Whole) && file.length() > 0 {
+            file.resize(0);
         }
-        self.bytes.clone_from(&self.durable);
+        let offset = self.place.offset(file.length());
+        file.write(offset, &self.bytes, self.destination);
+        self.is_cancelled.then(|| {
+            let what = Operation::Write(self.place, &self.bytes).describe(&self.name);
+            format!("a cancelled write has landed: {what}")
+        })
     }
 }
 
-impl Change {
-    fn apply(&self, file: &mut Vec<u8>) {
-        match self {
-            Change::Write { offset, bytes } => write(file, *offset, bytes),
-            Change::Resize(length) => file.resize(*length, 0),
-        }
+impl NameSync {
+    pub(super) fn needs_room(&self) -> bool {
+        (self.file.as_ref()).is_some_and(|(file, point)| file.borrow().sync_needs_room(point))
     }
 
-    fn describe(&self, name: &str) -> String {
-        match self {
-            Change::Write { offset, bytes } => {
-                format!(
-                    "write of {} at {offset} of {name}",
-                    counted(bytes.len() as u64, "byte")
-                )
-            }
-            Change::Resize(length) => format!("truncation of {name} to {length}"),
-        }
-    }
-}
-
-fn write(file: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
-    if !bytes.is_empty() {
-        file.resize(file.len().max(offset + bytes.len()), 0);
-        file[offset..offset + bytes.len()].copy_from_slice(bytes);
+    /// Says how many writes it gives up. Reads stop seeing them at once, so that a later sync
+    /// which succeeds has still made durable all that could be read.
+    pub(super) fn fail(&self, word: u64) -> u64 {
+        self.file.as_ref().map_or(0, |(file, point)| {
+            let mut file = file.borrow_mut();
+            let dropped = file.fail_sync(point, word);
+            file.evict();
+            dropped
+        })
     }
 }
 

@@ -3,26 +3,45 @@
 use std::io;
 
 use super::state::State;
-use crate::storage::{Answer, Attempt, Operation};
+use crate::fault::spec::Harm;
+use crate::storage::{Answer, Attempt, DiskAccess, DiskTrouble, Operation};
 
 impl State {
+    pub(crate) fn begin_access(&mut self, node: u32, access: DiskAccess) -> DiskTrouble {
+        let mut trouble = self.storage.draw(node, self.nodes.name(node).hash, access);
+        self.faults
+            .apply_harms(node, |harm, key| trouble.suffer(harm, key));
+        self.storage
+            .keep_busy(self.now().saturating_add(trouble.time));
+        trouble
+    }
+
+    /// Asks for room on a node's disk. A fault that refuses it has taken effect.
+    pub(crate) fn finds_no_room(&mut self, node: u32) -> bool {
+        let mut is_full = false;
+        self.faults.apply_harms(node, |harm, _| {
+            is_full |= harm == Harm::FullDisk;
+            harm == Harm::FullDisk
+        });
+        is_full
+    }
+
     pub(crate) fn begin_operation<'a>(
         &mut self,
         node: u32,
         operation: Operation<'a>,
         name: &'a str,
     ) -> Attempt<'a> {
-        let mut attempt = self
-            .storage
-            .begin(node, self.nodes.name(node).hash, operation, name);
-        self.faults
-            .apply_harms(node, |harm, key| attempt.suffer(harm, key));
-        self.storage
-            .keep_busy(self.now().saturating_add(attempt.time()));
-        attempt
+        let now = self.now();
+        self.storage.land(node, now, now, &mut self.trace);
+        let trouble = self.begin_access(node, operation.access());
+        self.storage.begin(node, operation, name, trouble)
     }
 
     pub(crate) fn finish_operation(&mut self, attempt: &Attempt<'_>) -> io::Result<Answer> {
-        self.storage.finish(attempt, self.now(), &mut self.trace)
+        let is_full = self.storage.needs_room(attempt) && self.finds_no_room(attempt.node);
+        let (hash, now) = (self.nodes.name(attempt.node).hash, self.now());
+        self.storage
+            .finish(attempt, is_full, hash, now, &mut self.trace)
     }
 }

@@ -60,6 +60,8 @@ impl State {
         if self.nodes.is_up(node) {
             self.stop(node, is_kill);
         }
+        self.storage
+            .land(node, u64::MAX, self.now(), &mut self.trace);
         // A power cut also finds what a killed node had left unsynced.
         if !is_kill {
             let (hash, boots) = (self.nodes.name(node).hash, self.nodes.boots(node));

@@ -98,21 +98,146 @@ fn unsynced_data_is_kept_lost_or_torn() {
         disk.sync("f").await.unwrap();
         disk.append("f", b"ab").await.unwrap();
     });
-    assert_eq!(seen, ["f=S", "f=S00", "f=Sa", "f=Sa0", "f=Sab"]);
+    assert_eq!(seen, ["f=S", "f=S00", "f=Sab"]);
+}
+
+/// What 300 seeds leave of a file, with a letter for each sector: its byte, or `?` if it is mixed.
+fn sectors(work: impl AsyncFn(Disk) + Clone + 'static) -> BTreeSet<String> {
+    let letter = |sector: &[u8]| match sector[0] {
+        first if sector.iter().any(|byte| *byte != first) => '?',
+        0 => '0',
+        first => first as char,
+    };
+    let found = (0..300).map(|seed| after_crash(seed, work.clone()));
+    found
+        .map(|files| files["f"].chunks(512).map(letter).collect())
+        .collect()
+}
+
+#[test]
+fn the_sectors_of_one_write_land_whole_and_in_any_order() {
+    let seen = sectors(async |disk: Disk| {
+        disk.write("f", &[b'o'; 1_024]).await.unwrap();
+        disk.sync("f").await.unwrap();
+        disk.write_at("f", 0, &[b'n'; 1_024]).await.unwrap();
+    });
+    assert_eq!(Vec::from_iter(seen), ["nn", "no", "on", "oo"]);
+}
+
+#[test]
+fn a_new_tail_may_hold_stale_bytes_but_one_that_was_set_aside_holds_zeros() {
+    let after = |is_set_aside: bool| {
+        Vec::from_iter(sectors(async move |disk: Disk| {
+            disk.write("f", &[b'o'; 512]).await.unwrap();
+            disk.sync("f").await.unwrap();
+            if is_set_aside {
+                disk.truncate("f", 1_024).await.unwrap();
+            }
+            disk.write_at("f", 512, &[b'n'; 512]).await.unwrap();
+        }))
+    };
+    assert_eq!(after(false), ["o", "o0", "o?", "on"]);
+    assert_eq!(after(true), ["o", "o0", "on"]);
 }
 
 #[test]
 fn a_later_unsynced_write_can_survive_an_earlier_one() {
-    let seen = outcomes(async |disk: Disk| {
-        disk.append("f", b"a").await.unwrap();
-        disk.append("f", b"b").await.unwrap();
+    let seen = sectors(async |disk: Disk| {
+        disk.write("f", b"").await.unwrap();
+        disk.sync("f").await.unwrap();
+        disk.append("f", &[b'a'; 512]).await.unwrap();
+        disk.append("f", &[b'b'; 512]).await.unwrap();
     });
-    assert!(
-        ["", "f=", "f=0b", "f=ab"]
-            .iter()
-            .all(|state| seen.contains(&(*state).to_owned())),
-        "{seen:?}"
-    );
+    assert!(seen.contains("0b") && seen.contains("ab"), "{seen:?}");
+}
+
+/// What `main` gives in 40 seeds, under a fault that lasts for the second second.
+fn under<T: Ord + Clone + 'static>(
+    fault: Fault,
+    main: impl AsyncFn(simdrill::Node, Disk) -> T + Clone + 'static,
+) -> Vec<T> {
+    let log = Log::new();
+    for seed in 0..40 {
+        let (mut sim, log, main) = (Sim::new(seed), log.clone(), main.clone());
+        let episode = sim.inject(fault.clone().at(secs(1)).lasting(secs(1)));
+        sim.client("a", async move |node| {
+            log.push(main(node.clone(), node.disk()).await)
+        });
+        sim.run().unwrap();
+        assert!(episode.took_effect());
+    }
+    Vec::from_iter(BTreeSet::from_iter(log.all()))
+}
+
+#[test]
+fn a_sync_that_fails_or_finds_no_room_gives_up_writes_and_the_next_one_succeeds() {
+    for fault in [Fault::disk_errors("a", 1.0), Fault::full_disk("a")] {
+        let seen = under(fault, async |node, disk| {
+            disk.write("f", b"ab").await.unwrap();
+            node.sleep(secs(1)).await;
+            assert!(disk.sync("f").await.is_err());
+            node.sleep(secs(1)).await;
+            disk.sync("f").await.unwrap();
+            disk.read("f").await.unwrap()
+        });
+        assert_eq!(seen, [b"\0\0", b"ab"]);
+    }
+}
+
+#[test]
+fn a_sync_fails_if_another_has_given_up_what_it_covers() {
+    let seen = under(Fault::disk_errors("a", 0.5), async |node, disk| {
+        disk.write("f", b"ab").await.unwrap();
+        node.sleep(secs(1)).await;
+        let (one, other) = futures_util::future::join(disk.sync("f"), disk.sync("f")).await;
+        node.sleep(secs(1)).await;
+        (
+            one.or(other).is_ok(),
+            disk.read("f").await.unwrap() == b"ab",
+        )
+    });
+    assert_eq!(seen, [(false, false), (false, true), (true, true)]);
+}
+
+#[test]
+fn a_full_disk_lets_a_file_be_padded_but_has_no_room_for_its_hole() {
+    let seen = under(Fault::full_disk("a"), async |node, disk| {
+        disk.write("f", b"ab").await.unwrap();
+        node.sleep(secs(1)).await;
+        disk.truncate("f", 10_000).await.unwrap();
+        disk.write_at("f", 4_000, b"c").await.unwrap();
+        disk.write_at("f", 5_000, b"d").await.unwrap_err().kind()
+    });
+    assert_eq!(seen, [ErrorKind::StorageFull]);
+}
+
+#[test]
+fn a_cancelled_write_lands_at_its_end_even_after_a_later_one() {
+    let slow = Fault::slow_disk("a", ms(0), ms(100));
+    let seen = under(slow, async |node, disk| {
+        node.sleep(secs(1)).await;
+        let _ = node.timeout(ms(50), disk.append("f", b"1")).await;
+        disk.append("f", b"2").await.unwrap();
+        node.sleep(secs(1)).await;
+        disk.read("f").await.unwrap()
+    });
+    assert_eq!(seen, [b"12", b"21"]);
+}
+
+#[test]
+fn a_lost_or_misdirected_write_succeeds_and_so_does_its_sync() {
+    let after = |fault| {
+        under(fault, async |node, disk| {
+            disk.write("f", &[b'o'; 1_536]).await.unwrap();
+            node.sleep(secs(1)).await;
+            disk.write_at("f", 0, &[b'n'; 512]).await.unwrap();
+            disk.sync("f").await.unwrap();
+            let bytes = disk.read("f").await.unwrap();
+            String::from_iter(bytes.iter().step_by(512).map(|byte| *byte as char))
+        })
+    };
+    assert_eq!(after(Fault::lost_writes("a", 1.0)), ["ooo"]);
+    assert_eq!(after(Fault::misdirected_writes("a", 1.0)), ["ono", "oon"]);
 }
 
 #[test]
@@ -182,6 +307,7 @@ fn disk_faults_act_while_they_last() {
         node.sleep_until(secs(1)).await;
         disk.write("f", b"abc").await.unwrap();
         assert_eq!(node.now().as_millis(), 1_200);
+        disk.sync("f").await.unwrap();
         node.sleep_until(secs(2)).await;
         assert!(
             disk.read("f").await.is_err()
@@ -283,7 +409,7 @@ proptest! {
             prop_assert!(found.get(&name).is_some_and(|found| found.starts_with(&bytes)));
         }
         for (name, bytes) in found {
-            prop_assert!(bytes.len() <= written[&name].len() && bytes.iter().zip(&written[&name]).all(|(found, sent)| found == sent || *found == 0));
+            prop_assert!(bytes.len() <= written[&name].len());
         }
     }
 }
@@ -305,6 +431,7 @@ fn write_ahead_log(sim: &mut Sim, syncs: bool) -> Result<Report, Failure> {
                 .await
                 .unwrap_or_default()
                 .iter()
+                .filter(|entry| **entry <= 4)
                 .fold(0, |set, entry| set | 1 << entry)
         });
     });

@@ -39,7 +39,7 @@ impl Kernel {
             }
             (Kind::File(content), _) => {
                 if self
-                    .trouble(inode, DiskAccess::Read)
+                    .trouble(inode, DiskAccess::Other)
                     .is_some_and(|trouble| trouble.failure.is_some())
                 {
                     driver::note_disk_access(&self.node, || {
@@ -80,30 +80,29 @@ impl Kernel {
             offset.unwrap_or(stored.position.get())
         };
         if start.saturating_add(asked) > FILE_LENGTH_MAX
-            || content.borrow().stored_bytes() >= FILE_BYTES_MAX
+            || content.borrow().bytes.stored_bytes() >= FILE_BYTES_MAX
         {
             return Err(self.unsupported("a file of more than 1 GiB", Errno::EFBIG));
         }
-        let (written, error) = match self.trouble(
-            inode,
-            DiskAccess::Write {
-                grows: start + asked > length,
-            },
-        ) {
+        let trouble = self.trouble(inode, DiskAccess::Write);
+        let room = content.borrow().bytes.room(start, asked);
+        let (written, error) = match trouble {
             // What fits is a short write, and the next one fails.
-            Some(DiskTrouble { is_full: true, .. }) => (
-                length.saturating_sub(start),
-                (start >= length).then_some(Errno::ENOSPC),
+            Some(_) if room < asked && driver::finds_no_room(&self.node) => {
+                (room, (room == 0).then_some(Errno::ENOSPC))
+            }
+            Some(trouble) => (
+                trouble.bytes_written(asked),
+                trouble.failure.map(|_| Errno::EIO),
             ),
-            Some(DiskTrouble {
-                failure: Some(word),
-                ..
-            }) => (word % (asked + 1), Some(Errno::EIO)),
-            _ => (asked, None),
+            None => (asked, None),
         };
+        let destination = trouble
+            .map(|trouble| trouble.destination)
+            .unwrap_or_default();
         bytes.truncate(written as usize);
         if written > 0 {
-            content.borrow_mut().write(start, bytes)?;
+            content.borrow_mut().write(start, &bytes, destination)?;
             inode.modified.set(self.wall_now());
         }
         self.note_access(inode, error, || {
@@ -165,10 +164,7 @@ impl Kernel {
         if length > FILE_LENGTH_MAX {
             return Err(Errno::EFBIG.into());
         }
-        let access = DiskAccess::Write {
-            grows: length > inode.len(),
-        };
-        self.access_disk(inode, access, || {
+        self.access_disk(inode, false, || {
             format!("truncate {} to {length}", shown(name))
         })?;
         inode.modified.set(self.wall_now());
@@ -224,8 +220,8 @@ impl Kernel {
             .into_iter()
             .filter(|(inode, _)| inode.volume == Volume::Disk)
             .filter_map(|(inode, range)| {
-                let point = inode.content()?.borrow_mut().sync_point();
-                Some((inode, point, range))
+                let point = inode.content()?.borrow_mut().begin_sync(range);
+                Some((inode, point))
             });
         let begun: Vec<_> = begun.collect();
         if begun.is_empty() && names.is_none() {
@@ -235,19 +231,20 @@ impl Kernel {
         let end = self
             .now
             .max(self.thread().not_before)
-            .saturating_add(trouble.time.as_nanos() as u64);
+            .saturating_add(trouble.time);
         let wait = Wait::on(Awaited::Nothing).at_most(Some(end)).firmly();
         Err(Halt::Wait(wait.then(move |kernel| {
             let disk = kernel.fs().disks[0].clone();
             kernel.note_access(&disk, trouble.failure.map(|_| Errno::EIO), || {
                 format!("sync {what}")
             })?;
-            for (inode, point, range) in begun {
+            for (inode, point) in begun {
                 inode
                     .content()
                     .expect("it had content")
                     .borrow_mut()
-                    .finish_sync(point, range);
+                    .bytes
+                    .finish_sync(&point);
             }
             names.inspect(|&point| kernel.fs().finish_sync(point));
             if driver::reach_sync(&kernel.node) {
@@ -262,11 +259,11 @@ impl Kernel {
     pub(super) fn access_disk(
         &mut self,
         inode: &Inode,
-        access: DiskAccess,
+        needs_room: bool,
         text: impl FnOnce() -> String,
     ) -> Result<(), Errno> {
-        let error = match self.trouble(inode, access) {
-            Some(DiskTrouble { is_full: true, .. }) => Some(Errno::ENOSPC),
+        let error = match self.trouble(inode, DiskAccess::Other) {
+            Some(_) if needs_room && driver::finds_no_room(&self.node) => Some(Errno::ENOSPC),
             Some(DiskTrouble {
                 failure: Some(_), ..
             }) => Some(Errno::EIO),
@@ -278,7 +275,7 @@ impl Kernel {
     fn trouble(&mut self, inode: &Inode, access: DiskAccess) -> Option<DiskTrouble> {
         let trouble = (inode.volume == Volume::Disk)
             .then(|| driver::begin_disk_access(&self.node, access))?;
-        self.thread_mut().not_before = self.now.saturating_add(trouble.time.as_nanos() as u64);
+        self.thread_mut().not_before = self.now.saturating_add(trouble.time);
         Some(trouble)
     }
 

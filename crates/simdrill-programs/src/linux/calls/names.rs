@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use nix::errno::Errno;
-use simdrill::driver::DiskAccess;
 
 use crate::linux::fs::{Content, Directory, Entry, Inode, Kind, Volume, shown};
 use crate::linux::kernel::{Answer, Found, Halt, Kernel};
@@ -165,7 +164,7 @@ impl Kernel {
                 [Some(name), None] => format!("remove {name}"),
                 [None, name] => format!("create {}", name.unwrap_or_default()),
             };
-        self.access_disk(&entry.directory, DiskAccess::Write { grows: false }, text)?;
+        self.access_disk(&entry.directory, false, text)?;
         self.fs().change_names(removed, added, self.wall_now());
         Ok(())
     }

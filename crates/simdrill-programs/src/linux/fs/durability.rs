@@ -164,13 +164,9 @@ impl driver::Volume for FileSystem {
             .filter(|(_, inode)| {
                 inode
                     .content()
-                    .is_some_and(|content| content.borrow().has_durable_bytes())
+                    .is_some_and(|content| content.borrow().bytes.has_durable_bytes())
             })
             .max_by_key(|(path, _)| xxh3_64_with_seed(path, key))?;
-        let (offset, bit) = inode.content()?.borrow_mut().corrupt(key)?;
-        Some(format!(
-            "bit {bit} of byte {offset} of {} flips",
-            shown(&path)
-        ))
+        inode.content()?.borrow_mut().corrupt(&shown(&path), key)
     }
 }

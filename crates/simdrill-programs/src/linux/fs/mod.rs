@@ -5,7 +5,6 @@
 
 mod content;
 mod durability;
-mod image;
 mod inode;
 mod journal;
 pub(super) mod layout;

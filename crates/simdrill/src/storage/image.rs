@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-pub(super) const PAGE: usize = 4_096;
+/// The unit in which a file takes up room.
+pub const PAGE: usize = 4_096;
 
 /// Clones share their pages until one of them is written.
 #[derive(Clone, Default)]
@@ -56,29 +57,43 @@ impl Image {
     }
 
     pub(super) fn resize(&mut self, length: u64) {
-        self.pages.split_off(&length);
-        if let Some(page) = self.pages.get_mut(&page_of(length)) {
-            Rc::make_mut(page)[(length % PAGE as u64) as usize..].fill(0);
+        if length < self.length {
+            self.pages.split_off(&length);
+            if let Some(page) = self.pages.get_mut(&page_of(length)) {
+                Rc::make_mut(page)[(length % PAGE as u64) as usize..].fill(0);
+            }
         }
         self.length = length;
     }
+
+    pub(super) fn is_hole(&self, offset: u64) -> bool {
+        !self.pages.contains_key(&page_of(offset))
+    }
+
+    pub(super) fn flip(&mut self, offset: u64, mask: u8) {
+        if let [byte] = self.read(offset, 1)[..] {
+            self.write(offset, &[byte ^ mask]);
+        }
+    }
 }
 
-fn page_of(offset: u64) -> u64 {
+pub(super) fn page_of(offset: u64) -> u64 {
     offset - offset % PAGE as u64
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernel::hash::{below, mix};
 
     #[test]
     fn an_image_reads_as_a_plain_vector_would() {
-        let rng = simdrill::Sim::new(1).rng("image");
+        let mut words = (0..).map(|index| mix(1, index));
+        let mut draw = |bound: usize| below(words.next().unwrap(), bound as u64) as usize;
         let (mut image, mut plain) = (Image::default(), Vec::new());
         for round in 0..500 {
-            let [offset, count] = [5, 2].map(|pages| rng.below(pages * PAGE as u64) as usize);
-            if rng.chance(0.2) {
+            let [offset, count] = [5, 2].map(|pages| draw(pages * PAGE));
+            if draw(5) == 0 {
                 image.resize(offset as u64);
                 plain.resize(offset, 0);
             } else {
@@ -86,7 +101,7 @@ mod tests {
                 plain.resize(plain.len().max(offset + count + 1), 0);
                 plain[offset..=offset + count].fill(round as u8 | 1);
             }
-            let from = rng.below(plain.len() as u64 + 1) as usize;
+            let from = draw(plain.len() + 1);
             assert_eq!(image.read(from as u64, usize::MAX), plain[from..]);
         }
     }
