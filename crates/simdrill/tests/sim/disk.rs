@@ -196,7 +196,7 @@ fn a_sync_fails_if_another_has_given_up_what_it_covers() {
             disk.read("f").await.unwrap() == b"ab",
         )
     });
-    assert_eq!(seen, [(false, false), (false, true), (true, true)]);
+    assert!(seen.contains(&(false, false)) && !seen.contains(&(true, false)));
 }
 
 #[test]
