@@ -4,11 +4,13 @@ use std::cell::RefCell;
 
 use simdrill::{Control, FailureKind, Sim, driver};
 
+use crate::thread::run_local;
+
 /// Keeps a run current until it is dropped.
 pub(crate) struct Scope(Option<Control>);
 
-thread_local! {
-    static CURRENT: RefCell<Option<Control>> = const { RefCell::new(None) };
+run_local! {
+    static CURRENT: RefCell<Option<Control>> = RefCell::new(None);
 }
 
 pub(crate) fn enter(sim: &Sim) -> Scope {

@@ -30,8 +30,14 @@
 //! Sealing needs Linux with glibc, on x86-64 or AArch64. [`Seal::off`] says what happens elsewhere.
 
 mod ambient;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod calls;
 pub mod net;
 mod node;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod os;
 mod seal;
 mod thread;
 

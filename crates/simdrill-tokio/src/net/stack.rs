@@ -10,6 +10,8 @@ use std::task::{Context, Poll, Waker};
 use simdrill_host::{Error, Event, Host, Protocol, Socket};
 use tokio::io::ReadBuf;
 
+use crate::thread::run_local;
+
 #[derive(Clone)]
 pub(crate) struct Stack(Arc<Mutex<Shared>>);
 
@@ -31,8 +33,8 @@ pub(super) struct Handle {
 /// Makes new sockets belong to a node until it is dropped.
 pub(crate) struct Entered(Option<Stack>);
 
-thread_local! {
-    static CURRENT: RefCell<Option<Stack>> = const { RefCell::new(None) };
+run_local! {
+    static CURRENT: RefCell<Option<Stack>> = RefCell::new(None);
 }
 
 impl Stack {

@@ -16,6 +16,7 @@ use tokio::task::AbortHandle;
 use super::outside::Loan;
 use super::panics;
 use super::runtime::Runtime;
+use super::ticking::Ticking;
 use crate::net::address::fail_unknown;
 use crate::net::stack::Stack;
 use crate::thread::clocks;
@@ -30,8 +31,8 @@ pub(super) async fn boot(
     is_client: bool,
     main: impl Future<Output = ()> + 'static,
 ) {
-    let runtime = Runtime::new(node, control);
-    let main = runtime.spawn(main);
+    let runtime = start_runtime(node);
+    let main = runtime.spawn(Box::pin(main));
     let (interface, host) = Interface::new(node, &Names::of(control));
     let (interface, stack) = (Rc::new(RefCell::new(interface)), Stack::new(host));
     hang_up_on_kill(node, &interface, stack.clone());
@@ -39,10 +40,9 @@ pub(super) async fn boot(
         node: node.clone(),
         control: control.clone(),
         interface,
-        loan: Loan::new(runtime.handle(), stack.clone()),
+        loan: Loan::new(&*runtime, stack.clone()),
         stack,
         runtime: Some(runtime),
-        deadline: None,
         has_started: false,
         client: is_client.then(|| main.abort_handle()),
         parting: None,
@@ -53,6 +53,15 @@ pub(super) async fn boot(
         // It panicked, which has failed the run.
         pending().await
     }
+}
+
+fn start_runtime(node: &Node) -> Box<dyn Runtime> {
+    let _clocks = clocks::hold(node.now(), node.wall_clock());
+    #[cfg(sealed)]
+    if crate::thread::guard::is_sealed() {
+        return Box::new(super::threaded::Threaded::new(node));
+    }
+    Box::new(Ticking::new(node))
 }
 
 fn hang_up_on_kill(node: &Node, interface: &Rc<RefCell<Interface>>, stack: Stack) {
@@ -73,9 +82,7 @@ struct Driver {
     stack: Stack,
     loan: Rc<Loan>,
     /// None only while it is dropped.
-    runtime: Option<Runtime>,
-    /// The runtime's next timer.
-    deadline: Option<Duration>,
+    runtime: Option<Box<dyn Runtime>>,
     has_started: bool,
     /// A client's main function, until it returns.
     client: Option<AbortHandle>,
@@ -85,11 +92,15 @@ struct Driver {
 }
 
 impl Driver {
+    fn runtime(&self) -> &dyn Runtime {
+        self.runtime.as_deref().expect("it is not being dropped")
+    }
+
     /// Runs users' code with this node's clocks and sockets at hand. None if it panicked.
     fn enter<T>(
         &mut self,
         now: Duration,
-        body: impl FnOnce(&mut Option<Runtime>) -> T,
+        body: impl FnOnce(&mut Option<Box<dyn Runtime>>) -> T,
     ) -> Option<T> {
         let _clocks = clocks::hold(now, self.node.wall_clock());
         let _stack = self.stack.enter();
@@ -100,16 +111,19 @@ impl Driver {
 impl NodeDriver for Driver {
     fn run_until_idle(&mut self, context: &mut Context<'_>) -> Option<Duration> {
         let now = self.node.now();
+        self.runtime.as_mut()?.begin_turn(now);
         if std::mem::replace(&mut self.has_started, true) {
             (self.stack).begin_turn(|host| self.interface.borrow_mut().receive(host, now, context));
         } else {
             // The main function gets to bind its ports before the first packet is looked at.
             context.waker().wake_by_ref();
         }
-        if self.is_runnable() || self.deadline.is_some_and(|deadline| deadline <= now) {
-            self.loan.was_used.set(false);
-            self.deadline = self.enter(now, |runtime| runtime.as_mut()?.run_until_idle(now))?;
+        if self.loan.was_used.take() || self.runtime().has_work(now) {
+            self.enter(now, |runtime| {
+                runtime.as_mut().map(|runtime| runtime.run_until_idle(now))
+            })?;
         }
+        let is_resting = self.runtime().is_resting();
         let retransmission = self.stack.end_turn(context.waker(), |host| {
             if let Some(unknown) = self.interface.borrow_mut().transmit(host, now, context) {
                 fail_unknown(&unknown.to_string());
@@ -118,21 +132,25 @@ impl NodeDriver for Driver {
                 self.parting = Some((host.written(), now + LINGER));
             }
             self.has_loose_ends = self.parting.as_ref().is_some_and(|(written, end)| {
-                let is_resting = self.runtime.as_ref().is_some_and(Runtime::is_resting);
                 now < *end
                     && (is_resting || self.interface.borrow().has_looped() || host.owes(written))
             });
             host.poll_timeout()
         });
-        self.deadline.into_iter().chain(retransmission).min()
+        let deadline = self.runtime.as_mut()?.end_turn(context.waker());
+        deadline.into_iter().chain(retransmission).min()
     }
 
     fn is_runnable(&self) -> bool {
-        self.loan.was_used.get() || self.runtime.as_ref().is_some_and(Runtime::is_runnable)
+        let runtime = self.runtime();
+        runtime.is_runnable() || runtime.needs_asking() && self.loan.was_used.get()
     }
 
     fn may_be_runnable(&self) -> Box<dyn Fn() -> bool> {
-        let runtime = self.runtime.as_ref().expect("it is not being dropped");
+        let runtime = self.runtime();
+        if !runtime.needs_asking() {
+            return Box::new(|| false);
+        }
         let (metrics, was_used) = (runtime.handle().metrics(), self.loan.was_used.clone());
         Box::new(move || metrics.global_queue_depth() > 0 || was_used.get())
     }

@@ -3,7 +3,10 @@
 mod driver;
 pub(crate) mod outside;
 pub(crate) mod panics;
-pub(crate) mod runtime;
+mod runtime;
+#[cfg(sealed)]
+mod threaded;
+mod ticking;
 
 use std::time::Duration;
 

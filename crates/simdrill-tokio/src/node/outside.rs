@@ -11,12 +11,16 @@ use std::task::{Context, Waker};
 use simdrill::driver::Actor;
 use tokio::runtime::{Builder, Handle};
 
+use super::runtime::Runtime;
 use crate::net::stack::Stack;
+use crate::thread::run_local;
 
 /// What one incarnation lends to its native tasks.
 pub(super) struct Loan {
     runtime: Handle,
     stack: Stack,
+    #[cfg(sealed)]
+    process: Option<Rc<crate::os::Process>>,
     /// A native task has run, and may have set a timer of which the driver has not heard.
     pub(super) was_used: Rc<Cell<bool>>,
 }
@@ -24,18 +28,20 @@ pub(super) struct Loan {
 /// tokio's guard borrows its handle, and a suspended future can hold both.
 type Entered = Pin<Box<dyn Future<Output = ()>>>;
 
-thread_local! {
-    static ACTOR: Cell<Actor> = const { Cell::new(Actor::Test) };
-    static LOANS: RefCell<BTreeMap<Actor, Weak<Loan>>> = const { RefCell::new(BTreeMap::new()) };
-    static ENTERED: RefCell<Option<Entered>> = const { RefCell::new(None) };
+run_local! {
+    static ACTOR: Cell<Actor> = Cell::new(Actor::Test);
+    static LOANS: RefCell<BTreeMap<Actor, Weak<Loan>>> = RefCell::new(BTreeMap::new());
+    static ENTERED: RefCell<Option<Entered>> = RefCell::new(None);
 }
 
 impl Loan {
     /// For the node that is booting, until it is dropped.
-    pub(super) fn new(runtime: Handle, stack: Stack) -> Rc<Self> {
+    pub(super) fn new(runtime: &dyn Runtime, stack: Stack) -> Rc<Self> {
         let loan = Rc::new(Self {
-            runtime,
+            runtime: runtime.handle(),
             stack,
+            #[cfg(sealed)]
+            process: runtime.process(),
             was_used: Rc::default(),
         });
         if let Actor::Node(name, boot) = ACTOR.get() {
@@ -54,19 +60,26 @@ pub(crate) fn switch(actor: Actor) {
         return;
     }
     drop(ENTERED.take());
-    let (runtime, stack) = match actor {
+    let (runtime, loan) = match actor {
         Actor::Remains(..) => (ended_runtime(), None),
         Actor::Task(..) => match LOANS.with_borrow(|loans| loans.get(&actor)?.upgrade()) {
             Some(loan) => {
                 loan.was_used.set(true);
-                (loan.runtime.clone(), Some(loan.stack.clone()))
+                (loan.runtime.clone(), Some(loan))
             }
             None => return,
         },
         _ => return,
     };
     let mut entered: Entered = Box::pin(async move {
-        let _guards = (runtime.enter(), stack.as_ref().map(Stack::enter));
+        let _guards = (
+            runtime.enter(),
+            loan.as_ref().map(|loan| loan.stack.enter()),
+        );
+        #[cfg(sealed)]
+        let _process = loan
+            .as_ref()
+            .and_then(|loan| Some(loan.process.as_ref()?.enter()));
         pending().await
     });
     let _ = entered

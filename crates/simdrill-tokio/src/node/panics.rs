@@ -7,12 +7,14 @@ use std::sync::Once;
 
 use simdrill::Control;
 
+use crate::thread::run_local;
+
 const UNKNOWN_PLACE: &str = "an unknown place";
 
-thread_local! {
-    static IS_WATCHING: Cell<bool> = const { Cell::new(false) };
+run_local! {
+    static IS_WATCHING: Cell<bool> = Cell::new(false);
     /// The place and message of the first panic.
-    static FIRST: RefCell<Option<(String, String)>> = const { RefCell::new(None) };
+    static FIRST: RefCell<Option<(String, String)>> = RefCell::new(None);
 }
 
 /// Runs `body`. If anything in it panicked, it fails the run and gives no result.

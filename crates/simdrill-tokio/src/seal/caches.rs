@@ -15,6 +15,8 @@ use elf::endian::NativeEndian;
 use elf::symbol::Symbol;
 use serde::{Deserialize, Serialize};
 
+use crate::thread::local::here;
+
 /// Parts of names, as both of Rust's manglings spell them.
 const HASH_KEYS: &str = "11RandomState3new4KEYS";
 const RAND_GENERATOR: &str = "4rand4rngs6thread14THREAD_RNG_KEY";
@@ -41,7 +43,8 @@ pub(super) struct Place {
 
 /// The caches of the thread that made it.
 pub(super) struct Caches {
-    places: Vec<(*mut MaybeUninit<u8>, usize)>,
+    /// With the size of each, and whether each thread has its own.
+    places: Vec<(*mut MaybeUninit<u8>, usize, bool)>,
     /// As they are before anything has been drawn.
     unused: Contents,
 }
@@ -54,32 +57,19 @@ impl Caches {
     /// The thread is the only one that runs in its process, and has not used its caches yet. The
     /// places are this executable's.
     pub(super) unsafe fn of_this_thread(places: &[Place]) -> Self {
-        unsafe extern "C" fn first(
-            info: *mut libc::dl_phdr_info,
-            _: usize,
-            bases: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the C library describes the executable first, and `bases` is the array below.
-            unsafe {
-                let found = [
-                    (*info).dlpi_addr as usize,
-                    (*info).dlpi_tls_data.expose_provenance(),
-                ];
-                bases.cast::<[usize; 2]>().write(found);
-            }
-            1
-        }
-        let mut bases = [0_usize; 2];
-        // SAFETY: the callback has the signature that it expects, and stops at once.
-        unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut bases).cast()) };
+        let bases = bases();
         let locate = |place: &Place| {
             let address = bases[usize::from(place.is_thread_local)] + place.offset;
-            (ptr::with_exposed_provenance_mut(address), place.size)
+            (
+                ptr::with_exposed_provenance_mut(address),
+                place.size,
+                place.is_thread_local,
+            )
         };
-        let places: Vec<(*mut MaybeUninit<u8>, usize)> = places.iter().map(locate).collect();
+        let places: Vec<(*mut MaybeUninit<u8>, usize, bool)> = places.iter().map(locate).collect();
         // SAFETY: each place is a variable of that size, which nothing else is using.
         let bytes = (places.iter())
-            .map(|&(start, size)| unsafe { std::slice::from_raw_parts(start, size) });
+            .map(|&(start, size, _)| unsafe { std::slice::from_raw_parts(start, size) });
         let unused = Contents(bytes.flatten().copied().collect());
         Self { places, unused }
     }
@@ -91,7 +81,8 @@ impl Caches {
 
     pub(super) fn exchange(&self, contents: &mut Contents) {
         let mut rest = &mut contents.0[..];
-        for &(start, size) in &self.places {
+        for &(start, size, is_thread_local) in &self.places {
+            let start = if is_thread_local { here(start) } else { start };
             let own = rest.split_off_mut(..size).expect("contents fit the caches");
             // SAFETY: the place is a variable of this thread, and gets a value that it held before.
             // Its library borrows it only within calls that never reach the simulator. Its
@@ -99,6 +90,29 @@ impl Caches {
             unsafe { ptr::swap_nonoverlapping(start, own.as_mut_ptr(), size) };
         }
     }
+}
+
+/// Where the executable is loaded, and where this thread has its thread-locals.
+pub(super) fn bases() -> [usize; 2] {
+    unsafe extern "C" fn first(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        bases: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the C library describes the executable first, and `bases` is the array below.
+        unsafe {
+            let found = [
+                (*info).dlpi_addr as usize,
+                (*info).dlpi_tls_data.expose_provenance(),
+            ];
+            bases.cast::<[usize; 2]>().write(found);
+        }
+        1
+    }
+    let mut bases = [0_usize; 2];
+    // SAFETY: the callback has the signature that it expects, and stops at once.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut bases).cast()) };
+    bases
 }
 
 fn read_places() -> Result<Vec<Place>, Box<dyn Error>> {

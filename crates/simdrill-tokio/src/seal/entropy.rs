@@ -9,6 +9,7 @@ use simdrill::Rng;
 use simdrill::driver::Actor;
 
 use super::caches::{Caches, Contents};
+use crate::thread::run_local;
 
 struct Accounts {
     root: Rng,
@@ -22,10 +23,9 @@ struct Account {
     cached: RefCell<Contents>,
 }
 
-thread_local! {
-    // Without destructors, because the C library is also called while a thread ends.
-    static ACCOUNTS: Cell<Option<&'static Accounts>> = const { Cell::new(None) };
-    static CURRENT: Cell<Option<&'static Account>> = const { Cell::new(None) };
+run_local! {
+    static ACCOUNTS: Cell<Option<&'static Accounts>> = Cell::new(None);
+    static CURRENT: Cell<Option<&'static Account>> = Cell::new(None);
 }
 
 pub(super) fn begin(root: Rng, caches: Caches) {

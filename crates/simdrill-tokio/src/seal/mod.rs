@@ -9,6 +9,9 @@ mod caches;
 #[cfg(sealed)]
 mod entropy;
 #[cfg(sealed)]
+#[allow(unsafe_code)]
+mod landmarks;
+#[cfg(sealed)]
 mod pool;
 #[cfg(sealed)]
 mod server;
@@ -18,7 +21,6 @@ mod system;
 #[cfg(sealed)]
 mod wire;
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Once;
 use std::time::Duration;
@@ -28,6 +30,7 @@ use simdrill::{Failure, Replay, Replayed, Sim, Sweep, SweepReport};
 
 use crate::ambient;
 use crate::node::outside;
+use crate::thread::actor;
 
 const TIME_LIMIT_DEFAULT: Duration = Duration::from_secs(60);
 const NOT_SEALED: &str = "simdrill-tokio: these runs are NOT sealed. HashMap order, unbiased select!, \
@@ -143,7 +146,7 @@ impl Seal {
         move |sim| {
             if is_on {
                 #[cfg(sealed)]
-                system::seal_this_thread(sim, &server::briefing().expect("only forks run").caches);
+                system::seal_this_thread(sim, server::briefing().expect("only forks run"));
             }
             driver::follow_actors(switch);
             let _scope = ambient::enter(sim);
@@ -159,10 +162,7 @@ impl Default for Seal {
 }
 
 fn switch(next: Actor) -> Actor {
-    thread_local! {
-        static CURRENT: Cell<Actor> = const { Cell::new(Actor::Test) };
-    }
-    let previous = CURRENT.replace(next);
+    let previous = actor::replace(next);
     if previous != next {
         #[cfg(sealed)]
         entropy::switch(next);

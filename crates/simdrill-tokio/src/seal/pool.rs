@@ -18,6 +18,7 @@ use simdrill::Sweep;
 use simdrill::driver::SeedRunner;
 
 use super::caches;
+use super::landmarks::{LANDMARKS, Landmarks};
 use super::server::{self, Test};
 use super::wire::{self, Answer, Briefing, Outcome, Outcomes, SERVER_VARIABLE};
 use crate::thread::guard;
@@ -72,6 +73,8 @@ impl Pool {
             .name()
             .expect("a sealed sweep runs on the thread of a test or of `main`");
         let caches = server::briefing().map_or_else(|| caches::PLACES.clone(), |_| Vec::new());
+        let landmarks =
+            server::briefing().map_or_else(|| LANDMARKS.clone(), |_| Landmarks::default());
         let outcomes = Arc::default();
         CALLS.with_borrow_mut(|calls| calls.push(Arc::clone(&outcomes)));
         Self {
@@ -80,6 +83,7 @@ impl Pool {
                 place,
                 earlier,
                 caches,
+                landmarks,
             },
             idle: Mutex::default(),
             known: Mutex::new(known),

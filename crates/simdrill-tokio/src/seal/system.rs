@@ -1,56 +1,28 @@
-//! The C functions that the crate interposes, and `fork`.
-//!
-//! A function defined in the executable takes the place of the C library's for the whole process.
-//! Each one here has the signature and contract of its namesake, which is what makes `no_mangle`
-//! sound, and passes the call on untouched unless the calling thread is sealed.
+//! The C functions for clocks, entropy and what cannot be simulated, and `fork`.
 
 use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use libc::{clockid_t, pid_t, time_t, timespec, timeval};
 use simdrill::Sim;
 
-use super::caches::{Caches, Place};
+use super::caches::Caches;
 use super::entropy;
+use super::wire::Briefing;
+use crate::calls;
+use crate::os::errno::answer;
+use crate::os::{Errno, interpose};
 use crate::thread::clocks;
 use crate::thread::guard::{self, Escape, refuses};
-
-/// Defines C functions. Each gives the value of its block, or calls the C library if that is `None`.
-macro_rules! interpose {
-    (extern $abi:tt; $(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern $abi fn $name($($argument: $type),*) -> $result {
-            if guard::is_sealed() && let Some(result) = $body {
-                return result;
-            }
-            // No lock, since locks are built on `syscall`. Threads that race store the same value.
-            static NEXT: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
-            if NEXT.load(Relaxed).is_null() {
-                let name = concat!(stringify!($name), "\0");
-                // SAFETY: the name ends in a zero byte.
-                NEXT.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) }, Relaxed);
-            }
-            type Next = Option<unsafe extern $abi fn($($type),*) -> $result>;
-            // SAFETY: the address is null or that of the C library's function of this signature.
-            let next = unsafe { std::mem::transmute::<*mut c_void, Next>(NEXT.load(Relaxed)) };
-            let next = next.expect("the C library defines every interposed function");
-            // SAFETY: the caller's arguments, which meet the same contract, go on unchanged.
-            unsafe { next($($argument),*) }
-        }
-    )*};
-}
 
 interpose! {
     extern "C";
 
     fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
-        let is_wall = matches!(clock, libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI);
-        let since = if is_wall { clocks::wall() } else { clocks::monotonic() };
+        let since = clocks::read_clock(clock);
         let value = timespec { tv_sec: since.as_secs() as _, tv_nsec: since.subsec_nanos().into() };
         // SAFETY: the caller passes a place for the result.
         unsafe { store(time, value) };
@@ -81,38 +53,21 @@ interpose! {
     // For getrandom 0.2, on which rand 0.8 stands, and for locks. The real function is variadic, but
     // on both architectures it is assembly that takes six words from where a fixed signature puts them.
     fn syscall(number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long {
-        let is_wait = matches!(b as c_int & libc::FUTEX_CMD_MASK, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET);
-        if number == libc::SYS_futex && is_wait {
-            // No other thread can end the wait, and the caller would only retry after an error.
-            guard::explain_blocking();
-            // SAFETY: it ends the process, which exists only for this run.
-            unsafe { libc::_exit(1) }
+        // SAFETY: the caller passes what this system call takes.
+        let futex = || unsafe { calls::futex(a as _, b as c_int, c as u32, d as _) };
+        if number == libc::SYS_futex && let Some(result) = futex() {
+            return answer(result);
         }
         // SAFETY: this system call's first two arguments are a buffer and its length.
         let draw = || unsafe { fill(std::ptr::with_exposed_provenance_mut(a), b) };
         (number == libc::SYS_getrandom).then(draw).flatten().map(|()| b as c_long)
     }
 
-    fn epoll_wait(epoll: c_int, events: *mut c_void, capacity: c_int, timeout_ms: c_int) -> c_int {
-        crate::node::runtime::park(timeout_ms).then_some(0)
-    }
-    fn epoll_ctl(epoll: c_int, operation: c_int, file: c_int, event: *mut c_void) -> c_int {
-        (operation == libc::EPOLL_CTL_ADD && refuses(Escape::Descriptor)).then(denied)
-    }
     fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
         refuses(Escape::Socket).then(denied)
     }
     fn getaddrinfo(host: *const c_char, port: *const c_char, hints: *const c_void, found: *mut c_void) -> c_int {
         refuses(Escape::Lookup).then_some(libc::EAI_FAIL)
-    }
-    fn pthread_create(thread: *mut c_void, options: *const c_void, start: *const c_void, argument: *mut c_void) -> c_int {
-        refuses(Escape::Thread).then_some(libc::EPERM)
-    }
-    fn nanosleep(length: *const timespec, left: *mut timespec) -> c_int {
-        refuses(Escape::Sleep).then_some(0)
-    }
-    fn clock_nanosleep(clock: clockid_t, flags: c_int, length: *const timespec, left: *mut timespec) -> c_int {
-        refuses(Escape::Sleep).then_some(0)
     }
     fn fork() -> pid_t {
         refuses(Escape::Process).then(denied)
@@ -186,14 +141,19 @@ impl Fork {
 }
 
 /// Seals the thread that a fork has just started for its run.
-pub(super) fn seal_this_thread(sim: &Sim, caches: &[Place]) {
+pub(super) fn seal_this_thread(sim: &Sim, briefing: &Briefing) {
     assert!(
         is_interposed(),
         "the linker did not put simdrill-tokio's `getrandom` and `clock_gettime` before the C library's"
     );
     // SAFETY: the thread is new, the fork's other thread only waits for it, and the places come
     // from the test's process, which is the same executable.
-    let caches = unsafe { Caches::of_this_thread(caches) };
+    let caches = unsafe {
+        briefing.landmarks.settle();
+        // Each new thread would map an arena of its own, though they never run side by side.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        Caches::of_this_thread(&briefing.caches)
+    };
     entropy::begin(sim.rng("simdrill-tokio entropy"), caches);
     guard::seal(sim.control());
     clocks::refresh();
@@ -230,7 +190,5 @@ unsafe fn fill(buffer: *mut c_void, length: usize) -> Option<()> {
 }
 
 fn denied() -> c_int {
-    // SAFETY: the C library gives each thread a valid place for `errno`.
-    unsafe { *libc::__errno_location() = libc::EPERM };
-    -1
+    answer(Err(Errno(libc::EPERM)))
 }

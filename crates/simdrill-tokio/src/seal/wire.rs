@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::caches::Place;
+use super::landmarks::Landmarks;
 
 /// Set in a server to the id of the process that started it.
 pub(super) const SERVER_VARIABLE: &str = "SIMDRILL_TOKIO_SERVER";
@@ -25,6 +26,7 @@ pub(super) struct Briefing {
     /// The test's earlier sweeps, which the server passes through without running them again.
     pub(super) earlier: Vec<Outcomes>,
     pub(super) caches: Vec<Place>,
+    pub(super) landmarks: Landmarks,
 }
 
 /// A server's answer to a job.

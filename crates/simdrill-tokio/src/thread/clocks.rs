@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::time::{Duration, SystemTime};
 
 use super::guard;
+use super::local::run_local;
 
 /// The monotonic clock at the start, as on a machine that has been up for a while.
 const UPTIME: Duration = Duration::from_secs(86_400);
@@ -13,9 +14,9 @@ const UPTIME: Duration = Duration::from_secs(86_400);
 /// Keeps the clocks still until it is dropped.
 pub(crate) struct Hold(bool);
 
-thread_local! {
-    static LATEST: Cell<(Duration, SystemTime)> = const { Cell::new((Duration::ZERO, SystemTime::UNIX_EPOCH)) };
-    static IS_HELD: Cell<bool> = const { Cell::new(false) };
+run_local! {
+    static LATEST: Cell<(Duration, SystemTime)> = Cell::new((Duration::ZERO, SystemTime::UNIX_EPOCH));
+    static IS_HELD: Cell<bool> = Cell::new(false);
 }
 
 /// Fixes the clocks for a turn. That is faster than asking, and works for a node that is crashing.
@@ -24,8 +25,17 @@ pub(crate) fn hold(now: Duration, wall: SystemTime) -> Hold {
     Hold(IS_HELD.replace(true))
 }
 
-pub(crate) fn monotonic() -> Duration {
-    UPTIME + read().0
+/// As `Node::now` gives it.
+pub(crate) fn node_time() -> Duration {
+    read().0
+}
+
+#[cfg(sealed)]
+pub(crate) fn read_clock(clock: libc::clockid_t) -> Duration {
+    match clock {
+        libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI => wall(),
+        _ => UPTIME + node_time(),
+    }
 }
 
 /// Since the Unix epoch.

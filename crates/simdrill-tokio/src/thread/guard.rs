@@ -6,21 +6,25 @@ use std::cell::Cell;
 
 use simdrill::{Control, FailureKind, driver};
 
+use super::local::run_local;
+
+pub(crate) const MOVED_CLOCK: &str =
+    "moved tokio's clock with `pause` or `advance`; the simulator moves it, so use `sleep`";
+
 /// Something that cannot be simulated.
 #[derive(Clone, Copy)]
 pub(crate) enum Escape {
     Thread,
     Process,
-    Sleep,
+    Wait,
     Socket,
     Lookup,
     Descriptor,
 }
 
-thread_local! {
-    // Without a destructor, because the C library is also called while a thread ends.
-    static SEALED: Cell<Option<&'static Control>> = const { Cell::new(None) };
-    static ALLOWS_DESCRIPTORS: Cell<bool> = const { Cell::new(false) };
+run_local! {
+    static SEALED: Cell<Option<&'static Control>> = Cell::new(None);
+    static IS_BUILDING_RUNTIME: Cell<bool> = Cell::new(false);
 }
 
 pub(crate) fn seal(control: Control) {
@@ -35,12 +39,16 @@ pub(super) fn control() -> Option<&'static Control> {
     SEALED.get()
 }
 
-/// Lets a new runtime register its own descriptors, which never become ready.
-pub(crate) fn allowing_descriptors<T>(body: impl FnOnce() -> T) -> T {
-    ALLOWS_DESCRIPTORS.set(true);
+/// For a node's own runtime, which may also register real descriptors that never become ready.
+pub(crate) fn building_runtime<T>(body: impl FnOnce() -> T) -> T {
+    IS_BUILDING_RUNTIME.set(true);
     let result = body();
-    ALLOWS_DESCRIPTORS.set(false);
+    IS_BUILDING_RUNTIME.set(false);
     result
+}
+
+pub(crate) fn is_building_runtime() -> bool {
+    IS_BUILDING_RUNTIME.get()
 }
 
 /// On a sealed thread, fails the run and returns true: the call must not go ahead.
@@ -49,11 +57,14 @@ pub(crate) fn refuses(escape: Escape) -> bool {
         return false;
     };
     let (did, instead) = match escape {
-        Escape::Thread => ("started a real thread", "`tokio::spawn` or `Node::spawn`"),
+        Escape::Thread => (
+            "started a thread outside a tokio node",
+            "a tokio node or `Node::spawn`",
+        ),
         Escape::Process => ("started a real process", "a node in its place"),
-        Escape::Sleep => (
-            "put the real thread to sleep",
-            "`tokio::time::sleep` or `Node::sleep`",
+        Escape::Wait => (
+            "slept or blocked outside a tokio node's own tasks and threads",
+            "`await`, or `spawn_blocking` in a tokio node",
         ),
         Escape::Socket => (
             "opened a real socket",
@@ -63,7 +74,7 @@ pub(crate) fn refuses(escape: Escape) -> bool {
             "asked the real name service",
             "`simdrill_tokio::net::lookup_host`",
         ),
-        Escape::Descriptor if ALLOWS_DESCRIPTORS.get() => return false,
+        Escape::Descriptor if is_building_runtime() => return false,
         Escape::Descriptor => (
             "waited on a real file descriptor",
             "`simdrill_tokio::net` or `tokio::io::duplex`, and the node's own runtime",
@@ -74,11 +85,17 @@ pub(crate) fn refuses(escape: Escape) -> bool {
     true
 }
 
+/// Fails the run with a sentence about the running node.
+pub(crate) fn fail(kind: FailureKind, site: &str, what: &str) {
+    let control = SEALED.get().expect("the thread is sealed");
+    driver::fail(control, kind, site, format!("{} {what}", who()));
+}
+
 /// The last words of a run whose only thread is about to wait for another.
 pub(crate) fn explain_blocking() {
     eprintln!(
-        "{} blocked the only thread, on a lock held across an `await`, a blocking channel or \
-         `block_on`; use `tokio::sync` and `await`",
+        "{} blocked the only thread of the simulator, on a lock, a channel or `block_on`; only a \
+         tokio node's own tasks and threads may block, so use `await`, or `try_lock` in an invariant",
         who()
     );
 }

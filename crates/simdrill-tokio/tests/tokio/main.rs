@@ -18,4 +18,6 @@ mod sealing;
 mod spinning;
 mod tcp;
 mod tcp_faults;
+#[cfg(sealed)]
+mod threads;
 mod udp;

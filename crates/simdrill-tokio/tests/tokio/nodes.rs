@@ -245,12 +245,13 @@ fn a_panic_in_a_destructor_fails_the_run_at_a_crash_and_at_the_end() {
 }
 
 #[test]
-fn spawn_blocking_fails_the_run_and_names_the_alternative() {
-    assert_fails(
-        FailureKind::Misuse,
-        &["client called `spawn_blocking`", "directly"],
-        |sim| alone(sim, async |_| drop(tokio::task::spawn_blocking(|| ()))),
-    );
+fn spawn_blocking_with_the_seal_off_fails_the_run_and_names_the_alternative() {
+    let report = Seal::off().run(&Sweep::new(0..1), |sim| {
+        alone(sim, async |_| drop(tokio::task::spawn_blocking(|| ())))
+    });
+    let failure = report.finding().unwrap().failure();
+    assert_eq!(failure.kind(), FailureKind::Misuse);
+    assert!(failure.message().contains("call the function directly"));
 }
 
 #[test]

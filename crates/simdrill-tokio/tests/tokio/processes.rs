@@ -1,6 +1,5 @@
 //! Each run has a process of its own, and the right test runs in it.
 
-use std::io::Read;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use simdrill::{FailureKind, Sweep, secs};
@@ -9,8 +8,9 @@ use simdrill_tokio::{Seal, sweep};
 use crate::fixture::{alone, assert_fails};
 
 fn hang() {
-    let (mut reader, _writer) = std::io::pipe().unwrap();
-    reader.read_exact(&mut [0]).unwrap();
+    loop {
+        std::hint::spin_loop();
+    }
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_hang_is_called_one() {
 }
 
 #[test]
-fn blocking_the_only_thread_fails_at_once_with_or_without_a_timeout() {
+fn blocking_a_native_node_fails_at_once_with_or_without_a_timeout() {
     let waits: [fn(); 3] = [
         || {
             let mutex = std::sync::Mutex::new(());
@@ -65,9 +65,10 @@ fn blocking_the_only_thread_fails_at_once_with_or_without_a_timeout() {
         || std::thread::park_timeout(secs(1)),
     ];
     for wait in waits {
-        let words = ["client blocked the only thread", "`tokio::sync`"];
+        let words = ["client blocked the only thread", "`await`"];
         assert_fails(FailureKind::Aborted, &words, |sim| {
-            alone(sim, async move |_| wait())
+            sim.client("client", async move |_| wait());
+            sim.run()
         });
     }
 }

@@ -205,18 +205,24 @@ fn what_cannot_be_simulated_fails_the_run_even_if_the_error_is_ignored() {
     let escapes: [(fn(), _); 6] = [
         (
             || drop(std::thread::Builder::new().spawn(|| ())),
-            ["client started a real thread", "`tokio::spawn`"],
+            ["client started a thread", "a tokio node"],
         ),
         (
             || std::thread::sleep(ms(1)),
-            ["to sleep", "`tokio::time::sleep`"],
+            ["slept or blocked", "`await`"],
         ),
         (
             || drop(std::net::TcpListener::bind("127.0.0.1:0")),
             ["a real socket", "`simdrill_tokio::net`"],
         ),
         (
-            || drop(tokio::net::UnixStream::pair()),
+            || {
+                drop(
+                    tokio::runtime::Builder::new_current_thread()
+                        .enable_io()
+                        .build(),
+                )
+            },
             ["a real file descriptor", "duplex"],
         ),
         (
@@ -230,12 +236,11 @@ fn what_cannot_be_simulated_fails_the_run_even_if_the_error_is_ignored() {
     ];
     for (escape, words) in escapes {
         assert_fails(FailureKind::Misuse, &words, |sim| {
-            alone(sim, async move |_| escape())
+            sim.client("client", async move |_| escape());
+            sim.run()
         });
     }
-    assert_fails(FailureKind::Misuse, &["a real socket"], |sim| {
-        alone(sim, async |_| {
-            drop(tokio::net::TcpListener::bind("127.0.0.1:0").await)
-        })
+    assert_fails(FailureKind::Misuse, &["a real process"], |sim| {
+        alone(sim, async |_| drop(Command::new("true").status()))
     });
 }

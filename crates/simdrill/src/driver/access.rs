@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use crate::handles::{Control, Inbox, Node};
+use crate::kernel::actor;
 use crate::kernel::request::Request;
 use crate::kernel::unwind::Panic;
 use crate::trace::FailureKind;
@@ -15,6 +16,24 @@ use crate::world::ambient;
 pub fn current_node() -> Option<Node> {
     let (world, index, incarnation) = ambient::running()?;
     Some(Node::new(world, index, incarnation))
+}
+
+/// Whether this incarnation is alive. It does not count as a call of the node's.
+pub fn is_living(node: &Node) -> bool {
+    let state = node.world().state.borrow();
+    state.nodes.living(node.index()) == Some(node.incarnation())
+}
+
+/// What to call first on a thread of `node` that has thread-locals of its own, but never runs side
+/// by side with this one. The simulator then knows its node, actors and logs there too.
+pub fn bequeath(node: &Node) -> impl FnOnce() + use<> {
+    let (world, follower) = (node.world().clone(), actor::follower());
+    move || {
+        follower.map(actor::follow_actors);
+        ambient::adopt(world);
+        #[cfg(feature = "tracing")]
+        std::mem::forget(crate::world::tracing_bridge::subscribe());
+    }
 }
 
 /// The monotonic and wall clocks of the running node, or true time between runs. An invariant gets

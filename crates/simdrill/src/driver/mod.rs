@@ -7,8 +7,8 @@ mod disk;
 mod runtime;
 
 pub use self::access::{
-    attach_to_failure, clocks, current_node, depends_on, fail, fail_by_panic, note_closed_port,
-    on_kill, shared, step, warn,
+    attach_to_failure, bequeath, clocks, current_node, depends_on, fail, fail_by_panic, is_living,
+    note_closed_port, on_kill, shared, step, warn,
 };
 pub use self::disk::{
     attach_volume, begin_disk_access, finds_no_room, note_disk_access, reach_sync,

@@ -39,6 +39,10 @@ pub fn follow_actors(switch: fn(Actor) -> Actor) {
     FOLLOWER.set(Some(switch));
 }
 
+pub(crate) fn follower() -> Option<Switch> {
+    FOLLOWER.get()
+}
+
 /// For the main loop, where the next step often has the same actor. Whatever runs users' code there
 /// names its actor first.
 #[inline]

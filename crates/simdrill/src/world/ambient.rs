@@ -17,6 +17,11 @@ pub(super) fn enter<T>(world: &Rc<World>, body: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Makes `world` the ambient one for the rest of this thread's life.
+pub(crate) fn adopt(world: Rc<World>) {
+    WORLD.set(Some(world));
+}
+
 /// The world, index and incarnation of the living node whose code is running, if any.
 pub(crate) fn running() -> Option<(Rc<World>, u32, u32)> {
     let world = (WORLD.try_with(|world| world.try_borrow().ok()?.clone())).ok()??;

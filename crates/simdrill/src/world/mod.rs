@@ -17,7 +17,7 @@ mod run;
 mod stall;
 mod state;
 #[cfg(feature = "tracing")]
-mod tracing_bridge;
+pub(crate) mod tracing_bridge;
 mod watch;
 mod wind_down;
 

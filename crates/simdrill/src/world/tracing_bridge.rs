@@ -23,7 +23,7 @@ thread_local! {
     static ARGUMENTS: RefCell<Vec<Acting>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn subscribe() -> DefaultGuard {
+pub(crate) fn subscribe() -> DefaultGuard {
     dispatcher::set_default(&DISPATCHERS[0])
 }
 

@@ -1,0 +1,299 @@
+//! The threads of one incarnation, and the order in which they run.
+//!
+//! A turn runs them until all wait. Which ready thread goes next is drawn from the node's seed.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use simdrill::{FailureKind, Node, Rng, driver};
+
+use super::errno::Errno;
+use super::fiber::Fiber;
+use super::watchers::Watchers;
+use crate::thread::guard;
+use crate::thread::local::run_local;
+
+/// How likely a thread is to lose its place at a call. Each incarnation draws one, since some races
+/// need many switches and others need one thread to get far ahead.
+const PREEMPTION_RATES: [f64; 3] = [0.5, 0.125, 0.02];
+/// Threads that keep waking each other are stopped for a millisecond after this many switches.
+const SWITCHES_TO_REST: u32 = 100_000;
+const REST: Duration = Duration::from_millis(1);
+/// After so many rests on end, it is a livelock.
+const RESTS_MAX: u32 = 30;
+
+pub(crate) struct Threads {
+    pub(super) node: Node,
+    /// By the node's clock, as of the latest turn.
+    pub(super) now: Cell<Duration>,
+    living: RefCell<BTreeMap<u64, Rc<Thread>>>,
+    started: Cell<u64>,
+    bell: Arc<Mutex<Bell>>,
+    order: Rng,
+    preemption_rate: f64,
+    /// It runs next, whatever would be drawn.
+    heir: Cell<Option<u64>>,
+    /// How many rests they have had since they all waited, and when the latest one ends.
+    rests: Cell<(u32, Duration)>,
+    /// How many have work that they have put off for a moment.
+    loose_ends: Cell<usize>,
+    has_ended: Cell<bool>,
+}
+
+pub(crate) struct Thread {
+    pub(super) fiber: Fiber,
+    pub(super) owner: Rc<Threads>,
+    pub(super) waker: Waker,
+    pub(super) deadline: Cell<Option<Duration>>,
+    /// It holds nothing of users' code on its stack, so it can still tidy up after a crash.
+    is_parked: Cell<bool>,
+    pub(crate) has_ended: Cell<bool>,
+    pub(crate) joiners: Watchers,
+    signal: Arc<Signal>,
+}
+
+/// Counts as a loose end of the running thread's node until it is dropped.
+pub(crate) struct LooseEnd(Rc<Threads>);
+
+/// What a waker reaches.
+struct Bell {
+    ready: Vec<u64>,
+    driver: Waker,
+    is_between_turns: bool,
+}
+
+struct Signal {
+    number: u64,
+    is_ready: AtomicBool,
+    bell: Arc<Mutex<Bell>>,
+}
+
+run_local! {
+    static RUNNING: RefCell<Option<Rc<Thread>>> = RefCell::new(None);
+}
+
+/// None on the simulator's own stack.
+pub(crate) fn running() -> Option<Rc<Thread>> {
+    RUNNING.with_borrow(Clone::clone)
+}
+
+impl LooseEnd {
+    pub(crate) fn new() -> Option<Self> {
+        let owner = running()?.owner.clone();
+        owner.loose_ends.update(|count| count + 1);
+        Some(Self(owner))
+    }
+}
+
+impl Drop for LooseEnd {
+    fn drop(&mut self) {
+        self.0.loose_ends.update(|count| count - 1);
+    }
+}
+
+impl Threads {
+    pub(super) fn new(node: &Node) -> Rc<Self> {
+        let order = node.rng().fork("simdrill-tokio threads");
+        Rc::new(Self {
+            node: node.clone(),
+            now: Cell::new(node.now()),
+            living: RefCell::default(),
+            started: Cell::new(0),
+            bell: Arc::new(Mutex::new(Bell {
+                ready: Vec::new(),
+                driver: Waker::noop().clone(),
+                is_between_turns: false,
+            })),
+            preemption_rate: *order.choose(&PREEMPTION_RATES),
+            order,
+            heir: Cell::new(None),
+            rests: Cell::default(),
+            loose_ends: Cell::new(0),
+            has_ended: Cell::new(false),
+        })
+    }
+
+    pub(crate) fn spawn(
+        self: &Rc<Self>,
+        stack_bytes: usize,
+        body: impl FnOnce() + 'static,
+    ) -> Result<Rc<Thread>, Errno> {
+        let inherit = driver::bequeath(&self.node);
+        let fiber = Fiber::new(stack_bytes, move || {
+            inherit();
+            body();
+        })?;
+        let number = self.started.replace(self.started.get() + 1);
+        let signal = Arc::new(Signal {
+            number,
+            is_ready: AtomicBool::new(false),
+            bell: self.bell.clone(),
+        });
+        let thread = Rc::new(Thread {
+            fiber,
+            owner: self.clone(),
+            waker: signal.clone().into(),
+            deadline: Cell::new(None),
+            is_parked: Cell::new(false),
+            has_ended: Cell::new(false),
+            joiners: Watchers::default(),
+            signal,
+        });
+        self.living.borrow_mut().insert(number, thread.clone());
+        thread.waker.wake_by_ref();
+        Ok(thread)
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.has_ended.get() && driver::is_living(&self.node)
+    }
+
+    /// From here to the end of the turn, a wake-up need not call for another turn.
+    pub(crate) fn begin_turn(&self, now: Duration) {
+        self.now.set(now);
+        lock(&self.bell).is_between_turns = false;
+        for thread in self.living.borrow().values() {
+            if thread.deadline.get().is_some_and(|due| due <= now) {
+                thread.waker.wake_by_ref();
+            }
+        }
+    }
+
+    pub(crate) fn is_resting(&self) -> bool {
+        self.now.get() < self.rests.get().1
+    }
+
+    /// Whether there is work that is only put off, for which the run's verdict must wait.
+    pub(crate) fn has_loose_ends(&self) -> bool {
+        self.is_resting() || self.loose_ends.get() > 0
+    }
+
+    pub(crate) fn has_ready(&self) -> bool {
+        !lock(&self.bell).ready.is_empty()
+    }
+
+    /// Runs them until all wait, or they need a rest.
+    pub(crate) fn run(&self) {
+        if self.is_resting() {
+            return;
+        }
+        for _ in 0..SWITCHES_TO_REST {
+            match self.next() {
+                Some(thread) if self.is_alive() => thread.resume(),
+                _ => return self.rests.set(Default::default()),
+            }
+        }
+        let rests = self.rests.get().0 + 1;
+        self.rests.set((rests, self.now.get() + REST));
+        if rests > RESTS_MAX {
+            let what =
+                "never lets time advance: its threads keep waking each other; a loop must sleep";
+            guard::fail(FailureKind::Livelock, "threads", what);
+        }
+    }
+
+    /// Gives the time of the next turn, unless something wakes `driver` first.
+    pub(crate) fn end_turn(&self, driver: &Waker) -> Option<Duration> {
+        if self.is_resting() {
+            return Some(self.rests.get().1);
+        }
+        let mut bell = lock(&self.bell);
+        bell.driver.clone_from(driver);
+        bell.is_between_turns = bell.ready.is_empty();
+        if !bell.is_between_turns {
+            driver.wake_by_ref();
+        }
+        let living = self.living.borrow();
+        (living.values().filter_map(|thread| thread.deadline.get())).min()
+    }
+
+    /// Stops every thread where it is. A parked one runs on until it ends or waits.
+    pub(super) fn end(&self) {
+        self.has_ended.set(true);
+        lock(&self.bell).is_between_turns = false;
+        let threads = self.living.take().into_values();
+        (threads.filter(|thread| thread.is_parked.get())).for_each(Thread::resume);
+    }
+
+    pub(super) fn should_preempt(&self) -> bool {
+        self.has_ready() && self.order.chance(self.preemption_rate)
+    }
+
+    fn next(&self) -> Option<Rc<Thread>> {
+        let (ready, living) = (&mut lock(&self.bell).ready, self.living.borrow());
+        let heir = self.heir.take();
+        while !ready.is_empty() {
+            let position = match heir.and_then(|heir| ready.iter().position(|&one| one == heir)) {
+                Some(position) => position,
+                None if ready.len() == 1 => 0,
+                None => self.order.below(ready.len() as u64) as usize,
+            };
+            if let Some(thread) = living.get(&ready.swap_remove(position)) {
+                return Some(thread.clone());
+            }
+        }
+        None
+    }
+}
+
+impl Thread {
+    /// What `pthread_self` gives on it.
+    pub(crate) fn handle(&self) -> libc::pthread_t {
+        self.fiber.handle()
+    }
+
+    pub(crate) fn stack(&self) -> std::ops::Range<usize> {
+        self.fiber.memory()
+    }
+
+    /// For a wait from which it may return after a crash, which it then learns by `false`.
+    pub(crate) fn parked(&self, wait: impl FnOnce() -> Result<(), Errno>) -> Result<bool, Errno> {
+        self.is_parked.set(true);
+        let waited = wait();
+        self.is_parked.set(false);
+        waited.map(|()| !self.owner.has_ended.get())
+    }
+
+    pub(super) fn go_next(&self) {
+        self.owner.heir.set(Some(self.signal.number));
+    }
+
+    fn resume(self: Rc<Self>) {
+        self.signal.is_ready.store(false, Relaxed);
+        self.deadline.set(None);
+        RUNNING.set(Some(self.clone()));
+        let has_ended = self.fiber.resume();
+        RUNNING.set(None);
+        if has_ended {
+            self.owner.living.borrow_mut().remove(&self.signal.number);
+            self.fiber.release();
+            self.has_ended.set(true);
+            self.joiners.wake();
+        }
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.is_ready.swap(true, Relaxed) {
+            let mut bell = lock(&self.bell);
+            bell.ready.push(self.number);
+            if std::mem::take(&mut bell.is_between_turns) {
+                bell.driver.wake_by_ref();
+            }
+        }
+    }
+}
+
+fn lock(bell: &Mutex<Bell>) -> MutexGuard<'_, Bell> {
+    bell.lock().unwrap_or_else(PoisonError::into_inner)
+}
