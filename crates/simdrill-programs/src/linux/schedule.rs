@@ -23,6 +23,7 @@ const SPIN_NAP_NANOS: u64 = 16_000;
 const SPINS_MAX: u32 = 1_000;
 /// A wall clock that moves by more than this between two turns has jumped.
 const JUMP_NANOS_MIN: u64 = 1_000_000;
+const WAITS_SHOWN_MAX: usize = 4;
 
 /// Why the node cannot go on.
 pub(crate) enum Breakdown {
@@ -107,6 +108,26 @@ impl Kernel {
                 .is_some_and(|deadline| deadline <= self.now || wait.is_firm),
             _ => true,
         })
+    }
+
+    /// The calls at which the first few threads stand.
+    pub(crate) fn describe_waits(&self) -> Option<String> {
+        let mut waits: Vec<_> = (self.threads.iter().take(WAITS_SHOWN_MAX))
+            .map(|(tid, thread)| {
+                let name = String::from_utf8_lossy(&thread.name);
+                match thread.state {
+                    State::Returning => format!("thread {tid} ({name}), which is at work"),
+                    _ => format!(
+                        "{} in thread {tid} ({name})",
+                        calls::name(thread.registers.orig_rax)
+                    ),
+                }
+            })
+            .collect();
+        if self.threads.len() > waits.len() {
+            waits.push(format!("{} more", self.threads.len() - waits.len()));
+        }
+        (!waits.is_empty()).then(|| waits.join(", and for "))
     }
 
     /// The earliest that each thread can run, if nothing else happens.

@@ -134,6 +134,10 @@ impl NodeDriver for Driver {
         ends.is_asked.set(true);
         ends.are_left
     }
+
+    fn awaited(&self) -> Option<String> {
+        self.0.borrow().kernel.describe_waits()
+    }
 }
 
 impl Supervisor {

@@ -63,6 +63,28 @@ fn entropy_addresses_and_the_order_of_threads_follow_from_the_seed() {
 }
 
 #[test]
+fn freed_pages_are_taken_at_once_and_newer_advice_is_unknown() {
+    let program = guest(|| {
+        let (access, flags) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        );
+        let page = call!(SYS_mmap, 0, 4_096, access, flags, -1, 0).unwrap();
+        let byte = std::ptr::with_exposed_provenance_mut::<u8>(page as usize);
+        use libc::{MADV_DONTNEED, MADV_FREE, MADV_HUGEPAGE, MADV_PAGEOUT};
+        for advice in [MADV_DONTNEED, MADV_FREE, MADV_HUGEPAGE, MADV_PAGEOUT] {
+            unsafe { byte.write_volatile(7) };
+            let result = call!(SYS_madvise, page, 4_096, advice);
+            print!("{result:?} {}, ", unsafe { byte.read_volatile() });
+        }
+    });
+    assert_eq!(
+        output_of(1, program),
+        "Ok(0) 0, Ok(0) 0, Ok(0) 7, Err(22) 7, "
+    );
+}
+
+#[test]
 fn each_node_and_incarnation_has_its_own_entropy() {
     let mut sim = Sim::new(1);
     let nodes = ["a", "b"]

@@ -62,6 +62,14 @@ fn a_server_that_ends_or_never_listens_or_prints_the_wrong_thing_fails_the_run()
 }
 
 #[test]
+fn a_client_that_hangs_is_reported_with_its_call() {
+    let failure = run_client(1, shell("sleep 1d; true")).0.unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::TimeLimit);
+    let waits = "wait4 in thread 100 (sh), and for clock_nanosleep in thread 101 (sleep)";
+    assert!(failure.message().ends_with(waits), "{}", failure.message());
+}
+
+#[test]
 fn a_program_that_cannot_start_says_why() {
     for (server, reason) in [
         (

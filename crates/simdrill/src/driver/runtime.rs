@@ -33,6 +33,12 @@ pub trait NodeDriver: 'static {
     fn has_loose_ends(&self) -> bool {
         false
     }
+
+    /// What it waits for, to end the sentence "NODE waits for" in a run that cannot end. It must
+    /// not call the simulator.
+    fn awaited(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Runs `driver` on `node` until the node crashes or the simulation ends.
@@ -43,6 +49,7 @@ pub fn drive(node: &Node, driver: impl NodeDriver) {
 
 struct Driven<D> {
     driver: RefCell<D>,
+    node: u32,
     is_asleep: Cell<bool>,
     waker: Waker,
 }
@@ -58,12 +65,17 @@ impl<D: NodeDriver> Probe for Driven<D> {
     fn has_loose_ends(&self) -> bool {
         self.driver.borrow().has_loose_ends()
     }
+
+    fn awaited(&self) -> Option<(u32, String)> {
+        Some((self.node, self.driver.borrow().awaited()?))
+    }
 }
 
 async fn run(node: &Node, driver: impl NodeDriver) {
     let hint = driver.may_be_runnable();
     let driven = Rc::new(Driven {
         driver: RefCell::new(driver),
+        node: node.index(),
         is_asleep: Cell::new(false),
         waker: poll_fn(|context| Poll::Ready(context.waker().clone())).await,
     });

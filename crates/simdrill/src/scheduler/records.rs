@@ -104,6 +104,8 @@ pub(crate) type Hint = Box<dyn Fn() -> bool>;
 pub(crate) trait Probe {
     fn wake_if_runnable(&self);
     fn has_loose_ends(&self) -> bool;
+    /// Its node, and what it waits for, if it can tell.
+    fn awaited(&self) -> Option<(u32, String)>;
 }
 
 /// An unbroken run of sleeps that were due at once.

@@ -66,6 +66,9 @@ impl<Reply: Default> Scheduler<Reply> {
         let (drivers, tasks): (Vec<_>, Vec<_>) = (self.pending.tasks.iter())
             .partition(|(_, task)| matches!(task.kind, TaskKind::Driver));
         let driven: BTreeSet<u32> = drivers.iter().map(|(_, task)| task.node).collect();
+        let told: BTreeMap<u32, String> = (self.probes.iter())
+            .filter_map(|(_, probe)| probe.upgrade()?.awaited())
+            .collect();
         let sentences = tasks.into_iter().map(|(id, task)| {
             let waiting = (named.get(&id.slot())).map_or(task.waiting, |&slot| Waiting::Wait(slot));
             let what = match waiting {
@@ -86,6 +89,7 @@ impl<Reply: Default> Scheduler<Reply> {
                 Waiting::DeadHandle => {
                     "the handle of a crashed node, or a call that has already ended"
                 }
+                Waiting::Unknown if let Some(told) = told.get(&task.node) => told,
                 Waiting::Unknown if driven.contains(&task.node) => {
                     "something in its runtime, such as a socket, a channel or a lock"
                 }

@@ -70,6 +70,22 @@ impl Kernel {
         self.sync(parts.collect(), None, "a mapping".to_owned(), 0)
     }
 
+    /// The real kernel gets only advice whose effect is the same in every run and on every machine.
+    pub(super) fn advise(&mut self, address: u64, length: u64, advice: i32) -> Answer {
+        use libc::*;
+        let advice = match advice {
+            // Linux would take the pages at a moment of its own choosing.
+            MADV_FREE => MADV_DONTNEED,
+            MADV_DONTFORK | MADV_DOFORK | MADV_WIPEONFORK | MADV_KEEPONFORK => advice,
+            // These are hints, so only the range is checked.
+            MADV_NORMAL..=MADV_WILLNEED | MADV_MERGEABLE..=MADV_DODUMP => MADV_NORMAL,
+            // It would change a file behind the disk's back.
+            MADV_REMOVE => return Err(self.unsupported("MADV_REMOVE", Errno::EOPNOTSUPP)),
+            _ => return Err(Errno::EINVAL.into()),
+        };
+        self.pass(Sysno::madvise, &[address, length, advice as u64])
+    }
+
     /// Which pages the real kernel has in memory differs from run to run, so all are said to be.
     pub(super) fn resident_pages(&mut self, address: u64, length: u64, place: u64) -> Answer {
         self.pass(Sysno::mincore, &[address, length, place])?;

@@ -90,7 +90,7 @@ pub(super) fn describe(
     format!("{}({a:#x}, {b:#x}, {c:#x}) {result}{bytes}", name(number))
 }
 
-fn name(number: u64) -> String {
+pub(super) fn name(number: u64) -> String {
     Sysno::new(number as usize).map_or_else(
         || format!("system call {number}"),
         |call| call.name().to_owned(),

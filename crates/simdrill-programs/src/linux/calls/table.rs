@@ -31,7 +31,8 @@ pub(super) fn support(call: Sysno) -> Support {
     use Support::{Absent, Accepted, Emulated as By, Refused};
     match call {
         // Memory
-        brk | mprotect | munmap | mremap | madvise => Support::Passed,
+        brk | mprotect | munmap | mremap => Support::Passed,
+        madvise => By(|k, [address, length, advice, ..]| k.advise(address, length, advice as _)),
         mmap => By(|k, a| k.map_file(a)),
         msync => By(|k, [address, length, flags, ..]| k.sync_mapping(address, length, flags as _)),
         mincore => By(|k, [address, length, place, ..]| k.resident_pages(address, length, place)),
