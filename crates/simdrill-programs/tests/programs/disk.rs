@@ -32,7 +32,7 @@ fn survivors<T: Ord>(
 
 fn text(node: &ProgramNode, path: &str) -> String {
     node.file(path).map_or("no file".to_owned(), |bytes| {
-        String::from_utf8(bytes).unwrap()
+        String::from_utf8_lossy(&bytes).into_owned()
     })
 }
 
