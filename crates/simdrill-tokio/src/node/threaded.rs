@@ -8,14 +8,17 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use simdrill::Node;
+use simdrill::{Node, driver};
 use tokio::runtime::{Builder, Handle, LocalOptions, LocalRuntime};
 use tokio::task::JoinHandle;
 
 use super::runtime::{Main, Runtime};
-use crate::os::Process;
 use crate::os::process::STACK_BYTES;
+use crate::os::{Process, task_hook, task_order};
 use crate::thread::{guard, identity};
+
+const NO_TASK_ORDER: &str = "tasks ran in tokio's own order, so races between them were not explored: \
+    simdrill-tokio does not know this version of tokio, or the executable is not position-independent";
 
 pub(super) struct Threaded {
     process: Rc<Process>,
@@ -34,6 +37,9 @@ struct Shared {
 
 impl Threaded {
     pub(super) fn new(node: &Node) -> Self {
+        if !task_hook::is_installed() && !task_order::is_kept() {
+            driver::warn(node, NO_TASK_ORDER);
+        }
         let process = Process::new(node);
         let _process = process.enter();
         let build =

@@ -20,6 +20,8 @@ pub(crate) mod pace;
 pub(crate) mod pipes;
 pub(crate) mod process;
 mod system_call;
+pub(crate) mod task_hook;
+pub(crate) mod task_order;
 pub(crate) mod threads;
 pub(crate) mod waiting;
 pub(crate) mod watchers;

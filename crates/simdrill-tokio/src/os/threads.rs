@@ -14,6 +14,7 @@ use simdrill::{FailureKind, Node, Rng, driver};
 
 use super::errno::Errno;
 use super::fiber::Fiber;
+use super::task_order::TaskOrder;
 use super::watchers::Watchers;
 use crate::thread::guard;
 use crate::thread::local::run_local;
@@ -36,6 +37,7 @@ pub(crate) struct Threads {
     bell: Arc<Mutex<Bell>>,
     order: Rng,
     preemption_rate: f64,
+    pub(super) task_order: TaskOrder,
     /// It runs next, whatever would be drawn.
     heir: Cell<Option<u64>>,
     /// How many rests they have had since they all waited, and when the latest one ends.
@@ -110,6 +112,7 @@ impl Threads {
                 is_between_turns: false,
             })),
             preemption_rate: *order.choose(&PREEMPTION_RATES),
+            task_order: TaskOrder::new(order.fork("tasks")),
             order,
             heir: Cell::new(None),
             rests: Cell::default(),

@@ -1,34 +1,61 @@
 //! Private parts of std and tokio that a node's threads need, found in the executable's symbols.
 
+use std::collections::BTreeSet;
 use std::error::Error;
+use std::ffi::c_void;
 use std::fs::File;
-use std::ptr;
+use std::ops::Range;
 use std::sync::LazyLock;
+use std::{ptr, slice};
 
-use elf::abi::STT_TLS;
+use elf::abi::{PT_GNU_RELRO, STT_FUNC, STT_TLS};
 use elf::endian::NativeEndian;
 use serde::{Deserialize, Serialize};
 
 use super::caches;
+use crate::os::task_hook;
 use crate::thread::identity;
 
 /// Parts of names, as both of Rust's manglings spell them.
 const THREAD_ID: &str = "3std6thread7current2id2ID";
+const TASK_POLL: &str = "5tokio7runtime4task3raw4poll";
+const TASK_SCHEDULE: &str = "5tokio7runtime4task3raw8schedule";
 
 /// Read once in the test's process, which tells its servers.
 pub(super) static LANDMARKS: LazyLock<Landmarks> = LazyLock::new(|| {
     read().unwrap_or_else(|error| panic!("a sealed test needs its own symbols, but {error}"))
 });
 
+/// All are offsets, since each process is loaded at another address.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Landmarks {
     /// In thread-local storage.
     thread_id: usize,
+    /// The table of functions of each type of task. None are given if tokio's differ from ours.
+    task_tables: Vec<usize>,
 }
 
 impl Landmarks {
+    /// For a server, so that each fork finds it done.
+    pub(super) fn hook_tasks(&self) {
+        let [image, _] = caches::bases();
+        let tables: Vec<usize> = self.task_tables.iter().map(|at| image + at).collect();
+        let (Some(first), Some(last)) = (tables.first(), tables.last()) else {
+            return;
+        };
+        // SAFETY: only `read` makes landmarks, in a process of the same executable. The pages are
+        // data, which the loader made read-only.
+        unsafe {
+            let start = first - first % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            if libc::mprotect(start as *mut c_void, last + 1 - start, access) == 0 {
+                task_hook::install(&tables);
+            }
+        }
+    }
+
     /// # Safety
-    /// They are this executable's, and this is the simulation's thread.
+    /// This is the simulation's thread.
     pub(super) unsafe fn settle(&self) {
         let [_, storage] = caches::bases();
         // SAFETY: promised by the caller.
@@ -38,13 +65,50 @@ impl Landmarks {
 
 fn read() -> Result<Landmarks, Box<dyn Error>> {
     let mut file = elf::ElfStream::<NativeEndian, _>::open_stream(File::open("/proc/self/exe")?)?;
+    let constants = (file.segments().iter())
+        .find(|segment| segment.p_type == PT_GNU_RELRO)
+        .map(|segment| segment.p_vaddr as usize..(segment.p_vaddr + segment.p_filesz) as usize);
     let (symbols, names) = file.symbol_table()?.ok_or("it was stripped")?;
-    let thread_id = symbols.iter().find(|symbol| {
-        let name = || names.get(symbol.st_name as usize).unwrap_or_default();
-        symbol.st_symtype() == STT_TLS && symbol.st_size == 8 && name().contains(THREAD_ID)
-    });
-    let thread_id = thread_id.ok_or("std's thread id is not among them")?;
+    let (mut thread_id, mut polls, mut schedules) = (None, BTreeSet::new(), BTreeSet::new());
+    for symbol in symbols.iter() {
+        let (name, offset) = (
+            names.get(symbol.st_name as usize)?,
+            symbol.st_value as usize,
+        );
+        match symbol.st_symtype() {
+            STT_TLS if symbol.st_size == 8 && name.contains(THREAD_ID) => thread_id = Some(offset),
+            STT_FUNC if name.contains(TASK_POLL) => drop(polls.insert(offset)),
+            STT_FUNC if name.contains(TASK_SCHEDULE) => drop(schedules.insert(offset)),
+            _ => {}
+        }
+    }
     Ok(Landmarks {
-        thread_id: thread_id.st_value as usize,
+        thread_id: thread_id.ok_or("std's thread id is not among them")?,
+        task_tables: constants.map_or(Vec::new(), |at| task_tables(at, &polls, &schedules)),
     })
+}
+
+/// Looks through the constants that hold addresses.
+fn task_tables(
+    constants: Range<usize>,
+    polls: &BTreeSet<usize>,
+    schedules: &BTreeSet<usize>,
+) -> Vec<usize> {
+    const WORD: usize = size_of::<usize>();
+    let [image, _] = caches::bases();
+    let start = (image + constants.start).next_multiple_of(WORD);
+    let count = (image + constants.end - start) / WORD;
+    // SAFETY: the segment is loaded, and no longer changes.
+    let words =
+        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance::<usize>(start), count) };
+    let is_table = |pair: &[usize]| {
+        schedules.contains(&pair[1].wrapping_sub(image))
+            && polls.contains(&pair[0].wrapping_sub(image))
+    };
+    let tables = words.windows(2).filter(|pair| is_table(pair));
+    let tables: Vec<usize> = tables.map(|pair| pair.as_ptr().addr()).collect();
+    if !task_hook::fits(&tables) {
+        return Vec::new();
+    }
+    tables.iter().map(|table| table - image).collect()
 }

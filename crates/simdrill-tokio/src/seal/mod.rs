@@ -53,6 +53,7 @@ pub struct Seal {
     is_on: bool,
     #[cfg_attr(not(sealed), allow(dead_code))]
     time_limit: Duration,
+    keeps_task_order: bool,
 }
 
 impl Seal {
@@ -61,6 +62,7 @@ impl Seal {
         Self {
             is_on: cfg!(sealed),
             time_limit: TIME_LIMIT_DEFAULT,
+            keeps_task_order: false,
         }
     }
 
@@ -81,6 +83,14 @@ impl Seal {
     pub fn time_limit(mut self, limit: Duration) -> Self {
         assert!(!limit.is_zero(), "a time limit must be above zero");
         self.time_limit = limit;
+        self
+    }
+
+    /// Runs each node's ready tasks in tokio's own order, which hides most races between them.
+    ///
+    /// It suits code that ships on a current-thread runtime and relies on that order.
+    pub fn keep_task_order(mut self) -> Self {
+        self.keeps_task_order = true;
         self
     }
 
@@ -142,11 +152,15 @@ impl Seal {
         &self,
         test: F,
     ) -> impl Fn(&mut Sim) -> Result<T, Failure> + Sync + use<T, F> {
-        let is_on = self.is_on;
+        let (is_on, keeps_task_order) = (self.is_on, self.keeps_task_order);
         move |sim| {
             if is_on {
                 #[cfg(sealed)]
                 system::seal_this_thread(sim, server::briefing().expect("only forks run"));
+            }
+            if keeps_task_order {
+                #[cfg(sealed)]
+                crate::os::task_order::keep();
             }
             driver::follow_actors(switch);
             let _scope = ambient::enter(sim);

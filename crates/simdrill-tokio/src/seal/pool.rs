@@ -62,6 +62,7 @@ impl Pool {
             if let Some(outcomes) = briefing.earlier.get(earlier.len()) {
                 known.clone_from(outcomes);
             } else if briefing.place == place {
+                briefing.landmarks.hook_tasks();
                 server::serve(time_limit, test);
             } else {
                 eprintln!("the test took another path, to the sweep at {place}");

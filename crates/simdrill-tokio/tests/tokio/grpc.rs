@@ -95,9 +95,12 @@ fn a_stream_loses_nothing_in_a_partition_and_breaks_after_a_crash() {
             );
             // Only the keep-alive ping draws the reset.
             assert!((secs(5)..secs(6)).contains(&node.now()));
-            next_status(&mut watch(&channel).await.unwrap())
-                .await
-                .unwrap();
+            // The channel may not have heard yet that its connection is gone.
+            let mut stream = match watch(&channel).await {
+                Ok(stream) => stream,
+                Err(_) => watch(&channel).await.unwrap(),
+            };
+            next_status(&mut stream).await.unwrap();
         })
     });
 }

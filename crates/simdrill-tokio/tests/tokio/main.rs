@@ -13,6 +13,8 @@ mod outside;
 #[cfg(sealed)]
 mod processes;
 #[cfg(sealed)]
+mod races;
+#[cfg(sealed)]
 mod sealing;
 #[cfg(sealed)]
 mod spinning;

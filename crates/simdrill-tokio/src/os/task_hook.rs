@@ -1,0 +1,101 @@
+//! Steps in before tokio polls a task, on any runtime of a node.
+//!
+//! tokio has no stable hook there, but it polls through a table of functions for each type of task.
+//! The entry in each table is replaced. The hook then does only what tokio may do by itself: it
+//! queues the task again, or lets it start with less of its budget of operations.
+
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::task::{Context, Poll, Waker};
+
+use tokio::task::{JoinHandle, coop};
+
+use super::task_order::Fate;
+use super::waiting;
+
+/// How many operations tokio allows a task before it must yield.
+const BUDGET: u64 = 128;
+
+type Entry = unsafe fn(NonNull<Header>);
+
+/// How a task begins.
+#[repr(C)]
+struct Header {
+    state: AtomicUsize,
+    next: AtomicUsize,
+    table: *const Table,
+    /// Zero for the closure of `spawn_blocking`, which has no queue to go back to.
+    owner: u64,
+}
+
+/// How a table begins. Each function takes over the queue's reference to the task.
+#[repr(C)]
+struct Table {
+    poll: Entry,
+    schedule: Entry,
+}
+
+/// The address of each table, in order, and the function that it had.
+static POLLS: OnceLock<Vec<(usize, Entry)>> = OnceLock::new();
+
+/// Whether this version of tokio lays out a task as the hook expects. `tables` are the addresses at
+/// which a function that polls is followed by one that schedules.
+pub(crate) fn fits(tables: &[usize]) -> bool {
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    let runtime = runtime.expect("a runtime without I/O asks nothing of the system");
+    let task = runtime.spawn(async {});
+    let fits = size_of::<JoinHandle<()>>() == size_of::<&Header>() && {
+        // SAFETY: a handle of one word is the address of its task, which is larger than a header.
+        let header: &Header = unsafe { std::mem::transmute_copy(&task) };
+        tables.contains(&header.table.addr()) && (1..1 << 32).contains(&header.owner)
+    };
+    runtime.shutdown_background();
+    fits
+}
+
+/// # Safety
+/// The tables are sorted and writable, and [`fits`] holds for them.
+pub(crate) unsafe fn install(tables: &[usize]) {
+    let entry = ptr::with_exposed_provenance_mut::<Entry>;
+    // SAFETY: each table begins with such a function.
+    POLLS.get_or_init(|| unsafe { tables.iter().map(|&at| (at, entry(at).read())).collect() });
+    for &table in tables {
+        // SAFETY: promised by the caller. A thread that reads it meanwhile may call either function.
+        unsafe { AtomicUsize::from_ptr(entry(table).cast()) }.store(poll as Entry as usize, SeqCst);
+    }
+}
+
+pub(crate) fn is_installed() -> bool {
+    POLLS.get().is_some()
+}
+
+/// # Safety
+/// As for the function whose place it has.
+unsafe fn poll(task: NonNull<Header>) {
+    // SAFETY: the caller holds a reference to the task, and these fields no longer change.
+    let (table, is_queued) = unsafe { ((*task.as_ptr()).table, (*task.as_ptr()).owner != 0) };
+    if is_queued && let Some(thread) = waiting::waiter() {
+        let owner = &thread.owner;
+        match owner.task_order.fate(task.addr().get(), owner.now.get()) {
+            Fate::Runs => {}
+            // SAFETY: the task is still marked as woken, just as when it was first queued.
+            Fate::Postponed => return unsafe { ((*table).schedule)(task) },
+            Fate::Cut(operations) => spend(BUDGET - operations),
+        }
+    }
+    waiting::preempt();
+    let polls = POLLS.get().expect("it is set before any table is changed");
+    let found = polls.binary_search_by_key(&table.addr(), |&(at, _)| at);
+    // SAFETY: it is the function that tokio meant to call.
+    unsafe { polls[found.expect("only a known table leads here")].1(task) }
+}
+
+fn spend(operations: u64) {
+    let mut context = Context::from_waker(Waker::noop());
+    for _ in (0..operations).take_while(|_| coop::has_budget_remaining()) {
+        if let Poll::Ready(operation) = coop::poll_proceed(&mut context) {
+            operation.made_progress();
+        }
+    }
+}

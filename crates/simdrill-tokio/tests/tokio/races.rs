@@ -1,0 +1,124 @@
+//! The seed orders a node's ready tasks, and makes them yield where tokio may.
+
+use std::sync::Arc;
+
+use simdrill::{Failure, FailureKind, Node, Report, Sim, Sweep, ms};
+use simdrill_tokio::Seal;
+use tokio::runtime::Builder;
+use tokio::sync::Mutex;
+use tokio::task::{JoinSet, LocalSet, spawn_blocking, spawn_local, yield_now};
+use tokio::time::sleep;
+
+use crate::fixture::alone;
+
+/// Two tasks take 60 each from a balance of 100. No lock is ever contended, and nothing yields.
+async fn withdraw_twice(holds_lock: bool) {
+    let (balance, mut tasks) = (Arc::new(Mutex::new(100)), JoinSet::new());
+    for balance in [balance.clone(), balance.clone()] {
+        tasks.spawn(async move {
+            let mut guard = balance.lock().await;
+            if *guard >= 60 {
+                if !holds_lock {
+                    drop(guard);
+                    guard = balance.lock().await;
+                }
+                *guard -= 60;
+            }
+        });
+    }
+    tasks.join_all().await;
+    assert_eq!(*balance.lock().await, 40, "overdrawn");
+}
+
+/// The same race on a multi-thread runtime of the code's own.
+async fn withdraw_twice_on_workers(holds_lock: bool) {
+    let runtime = || Builder::new_multi_thread().enable_all().build().unwrap();
+    let main = move || runtime().block_on(withdraw_twice(holds_lock));
+    spawn_blocking(main).await.unwrap();
+}
+
+fn bank(on_workers: bool, holds_lock: bool) -> impl Fn(&mut Sim) -> Result<Report, Failure> + Sync {
+    move |sim| {
+        alone(sim, async move |_| match on_workers {
+            true => withdraw_twice_on_workers(holds_lock).await,
+            false => withdraw_twice(holds_lock).await,
+        })
+    }
+}
+
+#[test]
+fn a_check_then_act_race_between_two_tasks_is_found_within_100_seeds_and_replays() {
+    for on_workers in [false, true] {
+        let report = Seal::new().run(&Sweep::new(0..100), bank(on_workers, false));
+        println!("{report}");
+        let finding = report.finding().expect("some seed fails");
+        assert!(finding.failure().message().contains("overdrawn"));
+        let replayed = Seal::new().replay(finding.replay(), bank(on_workers, false));
+        assert_eq!(
+            replayed.into_result().unwrap_err().kind(),
+            FailureKind::Panic
+        );
+    }
+}
+
+#[test]
+fn the_mended_race_passes() {
+    for on_workers in [false, true] {
+        Seal::new().assert(&Sweep::new(0..50), bank(on_workers, true));
+    }
+}
+
+/// Labels the order in which three tasks wake from one timer.
+async fn label_order(node: Node) {
+    let order = Arc::new(std::sync::Mutex::new(String::new()));
+    let tasks = ['a', 'b', 'c'].map(|name| {
+        let order = order.clone();
+        spawn_local(async move {
+            sleep(ms(1)).await;
+            order.lock().unwrap().push(name);
+        })
+    });
+    for task in tasks {
+        task.await.unwrap();
+    }
+    node.sometimes(&order.lock().unwrap());
+}
+
+#[test]
+fn three_tasks_run_in_all_six_orders_in_the_runtime_and_in_a_local_set() {
+    for is_in_set in [false, true] {
+        let report = Seal::new().assert(&Sweep::new(0..100), |sim| {
+            alone(sim, async move |node| match is_in_set {
+                true => LocalSet::new().run_until(label_order(node)).await,
+                false => label_order(node).await,
+            })
+        });
+        assert_eq!(report.labels().len(), 6, "{:?}", report.labels());
+    }
+}
+
+#[test]
+fn tokios_own_order_can_be_kept() {
+    let seal = Seal::new().keep_task_order();
+    let report = seal.assert(&Sweep::new(0..30), |sim| {
+        alone(sim, async |node| {
+            withdraw_twice(false).await;
+            label_order(node).await;
+        })
+    });
+    assert_eq!(report.labels().len(), 1, "{:?}", report.labels());
+}
+
+#[test]
+fn no_order_makes_a_burst_of_work_take_time() {
+    simdrill_tokio::sweep(0..20, |sim| {
+        alone(sim, async |node| {
+            let lock = Mutex::new(());
+            for _ in 0..1_000 {
+                drop(lock.lock().await);
+                yield_now().await;
+            }
+            assert_eq!(node.now(), ms(0));
+        })
+    });
+}
