@@ -5,13 +5,13 @@ use simdrill_protocols::raft::{Bug, Workload};
 
 /// The lowest seed that fails with five servers, and the property that it breaks.
 const FIRST_FAILURES: [(Bug, u64, &str); 7] = [
-    (Bug::VoteNotPersisted, 34, "one leader a term"),
+    (Bug::VoteNotPersisted, 43, "one leader a term"),
     (Bug::CommitOldTerm, 1, "leader completeness"),
-    (Bug::StaleRead, 3, "linearizable"),
-    (Bug::NoLogCheckOnVote, 1, "leader completeness"),
-    (Bug::AckBeforeSync, 27, "leader completeness"),
-    (Bug::TruncateOnStaleAppend, 71, "leader completeness"),
-    (Bug::SnapshotDropsDedup, 57, "linearizable"),
+    (Bug::StaleRead, 0, "linearizable"),
+    (Bug::NoLogCheckOnVote, 5, "leader completeness"),
+    (Bug::AckBeforeSync, 217, "leader completeness"),
+    (Bug::TruncateOnStaleAppend, 183, "leader completeness"),
+    (Bug::SnapshotDropsDedup, 37, "linearizable"),
 ];
 
 fn hostile(bug: Option<Bug>) -> impl Fn(&mut Sim) -> Result<Report, Failure> + Sync {
@@ -35,7 +35,7 @@ fn each_bug_fails_a_seed_that_passes_without_it() {
 #[test]
 fn a_storm_shrinks_to_a_few_faults_that_are_all_needed_and_pass_without_the_bug() {
     let broken = hostile(Some(Bug::NoLogCheckOnVote));
-    let report = Sweep::new(1..2).run(&broken);
+    let report = Sweep::new(5..6).run(&broken);
     let finding = report.finding().unwrap();
     let (replay, faults) = (finding.replay(), finding.faults_after());
     assert!(

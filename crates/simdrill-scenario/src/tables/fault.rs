@@ -49,6 +49,8 @@ enum Moment {
     Sync,
     /// It has just changed its role.
     RoleChange,
+    /// A sync is half way through, and has made nothing durable yet.
+    MidSync,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -251,6 +253,7 @@ impl Timing {
             Some(Moment::Send) => fault.after(Trigger::Send),
             Some(Moment::Sync) => fault.after(Trigger::Sync),
             Some(Moment::RoleChange) => fault.after(Trigger::RoleChange),
+            Some(Moment::MidSync) => fault.after(Trigger::MidSync),
         };
         if self.shrinkable {
             fault.shrinkable()

@@ -2,7 +2,7 @@
 
 use crate::fault::Fault;
 use crate::fault::script::Origin;
-use crate::fault::spec::{Action, Harm, Kind, Moment, Spec};
+use crate::fault::spec::{Action, Harm, Kind, Moment, Spec, Wait};
 use crate::fault::target::{Target, Victims};
 use crate::kernel::request::Class;
 use crate::kernel::time::NEVER;
@@ -22,6 +22,8 @@ pub(crate) struct Episode {
     pub(super) started_at: u64,
     ended_at: Option<u64>,
     pub(super) took_effect: bool,
+    /// Its patience ran out, and it started without its moment.
+    pub(super) lacked_moment: bool,
     pub(super) messages_hit: u64,
     pub(super) event: Cause,
 }
@@ -107,6 +109,7 @@ impl Episode {
             length: end
                 .filter(|&end| end != NEVER)
                 .map(|end| end - self.started_at),
+            after: (self.fault.spec.after.clone()).filter(|_| !self.lacked_moment),
             ..self.fault.spec.clone()
         };
         real.timed(self.text.clone())
@@ -123,6 +126,7 @@ impl Episode {
             started_at: 0,
             ended_at: None,
             took_effect: false,
+            lacked_moment: false,
             messages_hit: 0,
             event: Cause::default(),
         }
@@ -189,7 +193,7 @@ impl Episode {
 
     /// An episode with no moment of its own is waiting for a role.
     pub(super) fn awaits(&self, moment: Moment) -> bool {
-        self.fault.spec.after.unwrap_or(Moment::RoleChange) == moment
+        (self.fault.spec.after.as_ref()).map_or(Moment::RoleChange, Wait::moment) == moment
     }
 
     /// What this episode does to a message, if it matches.

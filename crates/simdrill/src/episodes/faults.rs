@@ -162,9 +162,13 @@ impl Faults {
         })
     }
 
+    pub(crate) fn is_awaited(&self, moment: Moment) -> bool {
+        (self.waiting.iter()).any(|&index| self.episode(index).awaits(moment))
+    }
+
     /// Notes a moment, and says whether an episode may be waiting for it.
     pub(crate) fn reach(&mut self, moment: Moment, node: u32) -> bool {
-        let is_awaited = (self.waiting.iter()).any(|&index| self.episode(index).awaits(moment));
+        let is_awaited = self.is_awaited(moment);
         if is_awaited && !self.moments.contains(&(moment, node)) {
             self.moments.push((moment, node));
         }
@@ -184,6 +188,10 @@ impl Faults {
 
     pub(crate) fn note_effect(&mut self, index: u32) {
         self.all[index as usize].took_effect = true;
+    }
+
+    pub(crate) fn note_lack_of_moment(&mut self, index: u32) {
+        self.all[index as usize].lacked_moment = true;
     }
 
     /// Lets `act` see each harm on a node and its key, and say whether it took effect.

@@ -166,7 +166,8 @@ impl Plan {
         let window_ms = spec.ends_by? / MILLISECOND;
         spec.at = Some(below(mix(turn, kept as u64), window_ms.max(1)) * MILLISECOND);
         if let Kind::Node(_, Harm::Crash | Harm::Pause | Harm::Isolate) = spec.kind {
-            spec.after = [None, Some(Moment::Send), Some(Moment::Sync)][turn as usize % 3];
+            spec.after =
+                [None, Some(Moment::Send), Some(Moment::Sync)][turn as usize % 3].map(Into::into);
         }
         let mut plan = self.keeping(|_, _| false);
         plan.items.push(Item::Chaos(spec));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use super::script::Origin;
-use super::spec::{Action, Harm, Kind, Moment, Selector, Spec, Trigger};
+use super::spec::{Action, Harm, Kind, Moment, Selector, Spec, Trigger, Wait};
 use super::target::Target;
 use crate::kernel::actor::{Actor, act_as};
 use crate::kernel::random::Rate;
@@ -274,11 +274,12 @@ impl Fault {
     /// With a glob or `@random`, the fault falls on the node that reaches it first. A fault on
     /// messages that names no target waits for any node.
     pub fn after(mut self, trigger: Trigger) -> Self {
-        self.spec.after = Some(match trigger {
+        self.spec.after = Some(Wait::from(match trigger {
             Trigger::Send => Moment::Send,
             Trigger::Sync => Moment::Sync,
             Trigger::RoleChange => Moment::RoleChange,
-        });
+            Trigger::MidSync => Moment::MidSync,
+        }));
         self
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::script::{Effect, Hit};
-use super::spec::{Action, Harm, Kind, Moment, Selector, Spec};
+use super::spec::{Action, Harm, Kind, Moment, Selector, Spec, Wait};
 use crate::kernel::random::Rate;
 use crate::kernel::request::Class;
 use crate::kernel::time::Length;
@@ -53,10 +53,11 @@ impl Spec {
         if let Some(length) = self.length {
             text += &format!(" for {}", Length(length));
         }
-        text + match self.after {
+        text + match self.after.as_ref().map(Wait::moment) {
             Some(Moment::Send) => ", just after a send",
             Some(Moment::Sync) => ", just after a sync",
             Some(Moment::RoleChange) => ", just after a change of role",
+            Some(Moment::MidSync) => ", in the middle of a sync",
             None => "",
         }
     }

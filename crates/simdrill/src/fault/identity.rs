@@ -44,6 +44,7 @@ impl Encoding {
             Target::Random => self.numbers(&[2]),
             Target::Role(role) => self.numbers(&[3]).text(role),
             Target::RarestRole => self.numbers(&[4]),
+            Target::Busiest => self.numbers(&[5]),
         }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::target::Target;
 use crate::kernel::random::Rate;
 use crate::kernel::request::Class;
-use crate::kernel::time::Span;
+use crate::kernel::time::{NEVER, Span};
 
 /// From a tenth of true speed to ten times.
 pub(crate) const DRIFT_PPM: std::ops::RangeInclusive<i64> = -900_000..=9_000_000;
@@ -22,6 +22,8 @@ pub enum Trigger {
     Sync,
     /// The node has just changed its role.
     RoleChange,
+    /// A sync of the node's is half way through, and has made nothing durable yet.
+    MidSync,
 }
 
 /// The stored form of [`Trigger`].
@@ -30,6 +32,21 @@ pub(crate) enum Moment {
     Send,
     Sync,
     RoleChange,
+    MidSync,
+}
+
+/// What a fault waits for, from its start time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Wait {
+    /// These three wait for as long as it takes.
+    Send,
+    Sync,
+    RoleChange,
+    /// Once `patience` has passed, the fault starts without its moment.
+    For {
+        moment: Moment,
+        patience: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +56,7 @@ pub(crate) struct Spec {
     pub(crate) at: Option<u64>,
     /// Counted from the real start. With none, the fault lasts until it is healed.
     pub(crate) length: Option<u64>,
-    pub(crate) after: Option<Moment>,
+    pub(crate) after: Option<Wait>,
     /// The fault is over by then, however long it had to wait for a role or a moment.
     pub(crate) ends_by: Option<u64>,
     /// The fault is left out if it would make more nodes than this crashed or paused.
@@ -96,6 +113,31 @@ pub(crate) enum Harm {
     MisdirectedWrites(Rate),
 }
 
+impl Wait {
+    pub(crate) fn moment(&self) -> Moment {
+        match *self {
+            Wait::Send => Moment::Send,
+            Wait::Sync => Moment::Sync,
+            Wait::RoleChange => Moment::RoleChange,
+            Wait::For { moment, .. } => moment,
+        }
+    }
+
+    fn patience(&self) -> u64 {
+        match *self {
+            Wait::For { patience, .. } => patience,
+            _ => NEVER,
+        }
+    }
+}
+
+impl From<Moment> for Wait {
+    fn from(moment: Moment) -> Self {
+        let patience = NEVER;
+        Wait::For { moment, patience }
+    }
+}
+
 impl Spec {
     pub(crate) fn new(kind: Kind) -> Self {
         Self {
@@ -106,6 +148,12 @@ impl Spec {
             ends_by: None,
             down_max: None,
         }
+    }
+
+    /// From when it may start without a moment, if it ever may.
+    pub(crate) fn due(&self) -> Option<u64> {
+        let patience = self.after.as_ref().map_or(0, Wait::patience);
+        Some(self.at.unwrap_or(0).saturating_add(patience)).filter(|&due| due != NEVER)
     }
 
     /// Whether it would change nothing, whatever it met.

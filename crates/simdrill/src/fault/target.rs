@@ -14,6 +14,8 @@ pub(crate) enum Target {
     /// The latest publisher of the role that has been taken least often. It lets a chaos profile
     /// aim at a leader without knowing what the protocol calls one.
     RarestRole,
+    /// The server to which clients have sent the most messages: a primary, in a system without roles.
+    Busiest,
 }
 
 /// What a fault's targets mean when it starts.
@@ -48,6 +50,7 @@ impl fmt::Display for Target {
             Target::Random => f.write_str("@random"),
             Target::Role(role) => write!(f, "@{role}"),
             Target::RarestRole => f.write_str("the holder of the rarest role"),
+            Target::Busiest => f.write_str("the server that clients use most"),
         }
     }
 }

@@ -83,6 +83,15 @@ impl Links {
         self.link(pair, from, to).counters
     }
 
+    /// Unlike `counters`, it takes no memory for a pair that has never talked.
+    pub(crate) fn sent(&self, from: u32, to: u32) -> u64 {
+        let pair = self.index.get(&(from.min(to), from.max(to)));
+        pair.map_or(0, |&pair| {
+            let link = &self.pairs[pair as usize].directions[usize::from(from > to)];
+            link.counters.sent
+        })
+    }
+
     pub(super) fn link(&mut self, pair: u32, from: u32, to: u32) -> &mut Link {
         &mut self.pairs[pair as usize].directions[usize::from(from > to)]
     }

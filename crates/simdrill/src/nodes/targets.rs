@@ -11,9 +11,19 @@ use crate::fault::target::{Target, Victims};
 use crate::kernel::hash::mix;
 
 impl Nodes {
-    /// None if the episode must wait. `trigger` is the node that has reached the episode's moment.
-    pub(crate) fn resolve(&self, kind: &Kind, key: u64, trigger: Option<u32>) -> Option<Victims> {
+    /// None if the episode must wait. `trigger` is the node that has reached the episode's moment,
+    /// and `sent` counts the messages from one node to another.
+    pub(crate) fn resolve(
+        &self,
+        kind: &Kind,
+        key: u64,
+        trigger: Option<u32>,
+        sent: impl Fn(u32, u32) -> u64,
+    ) -> Option<Victims> {
         let targets = kind.targets();
+        let busiest = (targets.contains(&&Target::Busiest))
+            .then(|| self.busiest(sent))
+            .flatten();
         let rarest = (targets.contains(&&Target::RarestRole))
             .then(|| self.roles.rarest_holder())
             .flatten();
@@ -27,6 +37,7 @@ impl Nodes {
                         Target::Name(name) => **name == *self.name(node).text,
                         Target::Role(role) => self.roles.holder(role) == Some(node),
                         Target::RarestRole => rarest == Some(node),
+                        Target::Busiest => busiest == Some(node),
                         _ => false,
                     })
             };
@@ -58,6 +69,7 @@ impl Nodes {
                 Target::Random => vec![random()?],
                 Target::Role(role) => vec![self.roles.holder(role)?],
                 Target::RarestRole => vec![rarest.or_else(random)?],
+                Target::Busiest => vec![busiest.or_else(random)?],
             };
             set.retain(|&node| trigger.is_none_or(|trigger| trigger == node));
             let first = *set.first()?;
@@ -74,6 +86,16 @@ impl Nodes {
             sets.push(set);
         }
         Some(Victims { sets, words })
+    }
+
+    fn busiest(&self, sent: impl Fn(u32, u32) -> u64) -> Option<u32> {
+        let clients: Vec<u32> = self.those(Member::is_client).collect();
+        let loads = self.those(Member::is_server).map(|server| {
+            let load: u64 = clients.iter().map(|&client| sent(client, server)).sum();
+            (load, self.name(server).hash, server)
+        });
+        let (load, _, server) = loads.max()?;
+        (load > 0).then_some(server)
     }
 
     /// `@random` means a server, unless there are only clients.

@@ -19,6 +19,8 @@ pub(crate) enum Event {
     Backlog(u32),
     EpisodeStart(u32),
     EpisodeEnd(u32),
+    /// A sync of this node's is half way through.
+    MidSync(u32),
 }
 
 impl Default for Event {

@@ -3,7 +3,9 @@
 use std::io;
 
 use super::state::State;
-use crate::fault::spec::Harm;
+use crate::fault::spec::{Harm, Moment};
+use crate::kernel::queue::Key;
+use crate::scheduler::Event;
 use crate::storage::{Answer, Attempt, DiskAccess, DiskTrouble, Operation};
 
 impl State {
@@ -13,6 +15,11 @@ impl State {
             .apply_harms(node, |harm, key| trouble.suffer(harm, key));
         self.storage
             .keep_busy(self.now().saturating_add(trouble.time));
+        if matches!(access, DiskAccess::Sync) && self.faults.is_awaited(Moment::MidSync) {
+            let middle = self.now().saturating_add(trouble.time / 2);
+            let key = Key::first(middle, 2 << 32 | self.nodes.name(node).hash >> 32);
+            self.scheduler.push(key, Event::MidSync(node));
+        }
         trouble
     }
 
@@ -36,6 +43,12 @@ impl State {
         self.storage.land(node, now, now, &mut self.trace);
         let trouble = self.begin_access(node, operation.access());
         self.storage.begin(node, operation, name, trouble)
+    }
+
+    pub(super) fn pass_middle_of_sync(&mut self, node: u32) {
+        if self.nodes.is_up(node) {
+            self.reach(Moment::MidSync, node);
+        }
     }
 
     pub(crate) fn finish_operation(&mut self, attempt: &Attempt<'_>) -> io::Result<Answer> {

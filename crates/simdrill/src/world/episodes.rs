@@ -50,8 +50,8 @@ impl State {
     pub(super) fn start_awaiting_episodes(&mut self) {
         for (moment, node) in self.faults.take_moments() {
             for index in self.faults.awaiting(moment) {
-                let after = self.faults.episode(index).fault().spec.after;
-                self.try_start(index, after.map(|_| node));
+                let has_moment = self.faults.episode(index).fault().spec.after.is_some();
+                self.try_start(index, has_moment.then_some(node));
             }
         }
     }
@@ -60,6 +60,10 @@ impl State {
     pub(super) fn try_start(&mut self, index: u32, trigger: Option<u32>) {
         let (now, episode) = (self.now(), self.faults.episode(index));
         let Fault { spec, origin, .. } = episode.fault();
+        // Its moment came before its patience ran out.
+        if episode.is_active() {
+            return;
+        }
         if episode.is_over() || spec.ends_by.is_some_and(|end| end <= now) {
             return self.end_episode(index);
         }
@@ -68,9 +72,19 @@ impl State {
                 || spec.kind.aims_at_rarest_role()
                     && self.nodes.roles().is_rarest_elsewhere(node, now)
         };
-        let is_due = trigger.map_or(spec.after.is_none(), |node| !passes_over(node));
-        let victims = is_due.then(|| self.nodes.resolve(&spec.kind, episode.key(), trigger));
-        let Some(victims) = victims.flatten() else {
+        let due = spec.due();
+        let is_due = trigger.map_or(due.is_some_and(|due| due <= now), |node| !passes_over(node));
+        let links = self.network.links();
+        let sent = |from, to| links.sent(from, to);
+        let victims = is_due.then(|| self.nodes.resolve(&spec.kind, episode.key(), trigger, sent));
+        let lacks_moment = trigger.is_none() && spec.after.is_some();
+        let is_spared = |victims: &Victims| victims.all().next().is_some_and(passes_over);
+        let victims = (victims.flatten()).filter(|victims| !(lacks_moment && is_spared(victims)));
+        let Some(victims) = victims else {
+            if let Some(due) = due.filter(|&due| lacks_moment && due > now) {
+                self.scheduler
+                    .push(Key::first(due, index.into()), Event::EpisodeStart(index));
+            }
             return self.faults.wait(index);
         };
         if let Some(client) =
@@ -88,6 +102,9 @@ impl State {
         let hash = (victims.all()).fold(0, |hash, node| hash ^ self.nodes.name(node).hash);
         self.faults
             .start(index, victims, hash, now, &mut self.trace);
+        if lacks_moment {
+            self.faults.note_lack_of_moment(index);
+        }
         self.apply(index, 1);
         if let Some(end) = self.faults.episode(index).due_end() {
             // After the starts of that instant, so that back-to-back episodes leave no gap.

@@ -161,6 +161,7 @@ impl World {
             }
             Event::EpisodeStart(index) => state.try_start(index, None),
             Event::EpisodeEnd(index) => state.end_episode(index),
+            Event::MidSync(node) => state.pass_middle_of_sync(node),
             Event::Backlog(_) => unreachable!("a backlog holds only tasks, waits and messages"),
         }
     }

@@ -190,10 +190,69 @@ fn chaos_does_not_wait_for_a_role_that_only_start_up_uses() {
 fn a_series_never_cuts_off_a_node_that_it_has_already_cut_off() {
     let mut repeats = 0;
     for lines in aimed(&["leader"]) {
-        let deposals = lines.iter().filter(|line| line.contains("partition a ("));
+        let deposals = lines.iter().filter(|line| line.contains("partition a (leader) |"));
         let is_start: Vec<bool> = deposals.map(|line| line.contains("starts: ")).collect();
         assert!(is_start.windows(2).all(|w| w[0] != w[1]), "{lines:#?}");
         repeats += is_start.len() / 4;
     }
     assert!(repeats > 0);
+}
+
+/// Servers without roles, of which only `a` and `b` ever send or sync, and three clients that use `b`.
+fn roleless(seed: u64, profile: Profile) -> Sim {
+    let mut sim = Sim::new(seed);
+    sim.chaos(Chaos::new(profile, secs(1)));
+    for name in SERVERS {
+        sim.node(name, async move |node| {
+            node.serve(async |Note(_)| {});
+            while name < "c" {
+                node.send("c", &Note(0));
+                node.disk().sync("f").await.unwrap();
+                node.sleep(ms(20)).await;
+            }
+        });
+    }
+    for name in ["x", "y", "z"] {
+        sim.client(name, async |node| {
+            while node.now() < ms(1_100) {
+                node.send("b", &Note(0));
+                node.sleep(ms(50)).await;
+            }
+        });
+    }
+    sim
+}
+
+/// For each of 200 seeds, the words of each fault that started. Every seed must meet its chaos.
+fn started_without_roles(profile: Profile) -> Vec<Vec<String>> {
+    let started = |seed| {
+        let report = roleless(seed, profile).run().unwrap();
+        let text = report.timeline().kinds([EventKind::Fault]).to_string();
+        let lines = text.lines().filter_map(|line| line.split_once("starts: "));
+        lines.map(|(_, words)| words.to_owned()).collect()
+    };
+    (0..200).map(started).collect()
+}
+
+#[test]
+fn chaos_crashes_idle_servers_too_in_a_system_without_roles() {
+    let started = started_without_roles(Profile::Standard).concat();
+    let crashes = SERVERS.map(|name| {
+        let crash = format!("crash {name}");
+        started.iter().filter(|words| **words == crash).count()
+    });
+    let all: usize = crashes.iter().sum();
+    assert!(crashes.iter().all(|&own| own * 14 > all), "{crashes:?}");
+}
+
+#[test]
+fn chaos_often_cuts_off_the_server_that_clients_use_with_clients_on_both_sides() {
+    let is_split = |words: &String| {
+        let sides = words.strip_prefix("partition b, ");
+        let sides = sides.and_then(|sides| sides.split_once(" | a, c, d, e, "));
+        sides.is_some()
+    };
+    let seeds = started_without_roles(Profile::Network).into_iter();
+    let count = seeds.filter(|faults| faults.iter().any(is_split)).count();
+    assert!(count >= 30, "{count} of 200");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use simdrill::{Fault, Sim, Trigger, ms, secs};
 
-use crate::fixture::{Note, receiver, steady, values};
+use crate::fixture::{Log, Note, receiver, steady, values};
 
 const SERVERS: [&str; 3] = ["raft-1", "raft-2", "other"];
 
@@ -133,4 +133,27 @@ fn random_passes_over_the_node_that_another_target_of_its_fault_means() {
         let timeline = sim.finish().unwrap_err().timeline().to_string();
         assert!(timeline.contains("from b to a (leader)"), "{timeline}");
     }
+}
+
+#[test]
+fn a_crash_in_the_middle_of_a_sync_can_lose_what_it_was_to_save() {
+    let survives = |seed, trigger| {
+        let (mut sim, found) = (Sim::new(seed), Log::new());
+        let log = found.clone();
+        sim.node("a", async move |node| {
+            let disk = node.disk();
+            if node.incarnation() > 0 {
+                return log.push(disk.read("f").await.is_ok_and(|bytes| bytes == b"saved"));
+            }
+            disk.write("f", b"saved").await.unwrap();
+            disk.sync("f").await.unwrap();
+            unreachable!("it crashes before it is told");
+        });
+        sim.inject(Fault::crash("a").after(trigger).lasting(ms(1)));
+        sim.run_for(ms(50)).unwrap();
+        sim.finish().unwrap();
+        found.all() == [true]
+    };
+    assert!((0..20).all(|seed| survives(seed, Trigger::Sync)));
+    assert!(!(0..20).all(|seed| survives(seed, Trigger::MidSync)));
 }
