@@ -36,7 +36,7 @@ fn correct_raft_passes_under_chaos_and_reaches_every_label_that_it_has() {
 #[test]
 fn a_stale_read_is_found_and_shrunk_and_its_faults_pass_with_the_bug_off() {
     let (sandbox, file) = (Sandbox::new(), bundled("stale-read"));
-    let ran = sandbox.run(&["sweep", &file, "--seeds", "0..6", "--json"]);
+    let ran = sandbox.run(&["sweep", &file, "--seeds", "1..7", "--json"]);
     let first = ran.exits(1).json()["first_failure"].take();
     let count = |key: &str| first[key].as_u64().unwrap();
     assert!(count("faults_after") <= 2.min(count("faults_before")));

@@ -65,9 +65,26 @@ impl fmt::Display for Bug {
     }
 }
 
+/// Further mistakes, which only the suite of faulty variants plants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// A candidate counts a vote that was granted in an earlier term.
+    StaleVoteCounted,
+    /// A leader believes a follower's answer from an earlier term.
+    StaleAnswerCounted,
+    /// A follower commits as far as the leader has, past the entries that are known to match.
+    CommitPastMatch,
+    /// A follower drops the entries that follow a snapshot that it is sent.
+    SnapshotDropsTail,
+    /// A snapshot's file replaces the log before it is synced.
+    RenameBeforeSync,
+    /// Recovery leaves a torn record in the file, and writes on behind it.
+    TornTailKept,
+}
+
 /// The places at which a server lets a bug in.
 #[derive(Clone, Copy)]
-pub(super) struct Planted(pub(super) Option<Bug>);
+pub(super) struct Planted(pub(super) Option<Bug>, pub(super) Option<Flaw>);
 
 impl Planted {
     pub(super) fn receive(self, raft: &mut Raft, mut message: Message, now: Duration) {
@@ -84,7 +101,26 @@ impl Planted {
             }
             _ => {}
         }
+        let (term, mut commit) = (raft.ballot.term, 0);
+        match (self.1, &mut message) {
+            (Some(Flaw::StaleVoteCounted), Message::Vote(vote)) => vote.term = vote.term.max(term),
+            (Some(Flaw::StaleAnswerCounted), Message::Appended(reply)) => {
+                reply.term = reply.term.max(term);
+            }
+            (Some(Flaw::CommitPastMatch), Message::AppendEntries(request))
+                if request.term >= term && raft.log.holds(request.previous) =>
+            {
+                commit = request.commit;
+            }
+            (Some(Flaw::SnapshotDropsTail), Message::InstallSnapshot(request))
+                if request.term >= term =>
+            {
+                cut = Some(request.snapshot.last.index);
+            }
+            _ => {}
+        }
         raft.receive(message, now);
+        raft.commit = raft.commit.max(commit.min(raft.log.last().index));
         if let Some(last) = cut {
             // Sparing what it knows to be committed keeps the server from a plain panic.
             raft.log.truncate(last.max(raft.commit) + 1);
@@ -92,6 +128,10 @@ impl Planted {
         if self.0 == Some(Bug::CommitOldTerm) {
             raft.commit = raft.commit.max(raft.replicated().unwrap_or(0));
         }
+    }
+
+    pub(super) fn has(self, flaw: Flaw) -> bool {
+        self.1 == Some(flaw)
     }
 
     pub(super) fn tamper_with(self, mut change: Change) -> Change {

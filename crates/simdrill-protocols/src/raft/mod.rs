@@ -15,7 +15,7 @@
 //! });
 //! ```
 
-mod bugs;
+pub(crate) mod bugs;
 mod client;
 mod cluster;
 mod ids;

@@ -61,14 +61,14 @@ async fn serve(
     id: ServerId,
     slot: &Slot,
 ) -> io::Result<std::convert::Infallible> {
-    let planted = Planted(settings.bug);
+    let planted = Planted(settings.bug, settings.flaw);
     let config = Config {
         id,
         servers: servers.len(),
         batch_max: settings.batch_max,
     };
     let mut mailbox = Mailbox::open(node);
-    let saved = storage::recover(node).await?;
+    let saved = storage::recover(node, planted).await?;
     let raft = Raft::new(config, saved, node.rng(), node.now());
     if raft.log.base() > 0 {
         node.sometimes("raft: recovered from a snapshot");

@@ -1,6 +1,6 @@
 //! What all the servers of a cluster are told.
 
-use super::bugs::Bug;
+use super::bugs::{Bug, Flaw};
 
 /// How a [`Cluster`](super::Cluster) is built.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +10,7 @@ pub struct Settings {
     pub(super) batch_max: usize,
     pub(super) snapshot_every: u64,
     pub(super) bug: Option<Bug>,
+    pub(super) flaw: Option<Flaw>,
 }
 
 impl Settings {
@@ -22,6 +23,7 @@ impl Settings {
             batch_max: 64,
             snapshot_every: 100,
             bug: None,
+            flaw: None,
         }
     }
 

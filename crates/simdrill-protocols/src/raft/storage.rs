@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use simdrill::Node;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::bugs::Planted;
+use super::bugs::{Flaw, Planted};
 use super::protocol::Change;
 
 const FILE: &str = "raft";
@@ -17,7 +17,7 @@ const FILE_NEW: &str = "raft.new";
 const HEADER: usize = 12;
 
 /// The changes that were saved, oldest first.
-pub(super) async fn recover(node: &Node) -> io::Result<Vec<Change>> {
+pub(super) async fn recover(node: &Node, planted: Planted) -> io::Result<Vec<Change>> {
     let disk = node.disk();
     let bytes = match disk.read(FILE).await {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -32,7 +32,9 @@ pub(super) async fn recover(node: &Node) -> io::Result<Vec<Change>> {
         node.sometimes("raft: recovered from a torn write");
         // Records added after the damage could never be read.
         let whole = bytes.len() - rest.len();
-        disk.truncate(FILE, whole as u64).await?;
+        if !planted.has(Flaw::TornTailKept) {
+            disk.truncate(FILE, whole as u64).await?;
+        }
     }
     // The last life may have stopped between a write and its sync.
     disk.sync(FILE).await?;
@@ -44,7 +46,9 @@ pub(super) async fn save(node: &Node, change: &Change, planted: Planted) -> io::
     let (disk, record) = (node.disk(), encode(change));
     if (change.log.as_ref()).is_some_and(|log| log.snapshot.is_some()) {
         disk.write(FILE_NEW, &record).await?;
-        disk.sync(FILE_NEW).await?;
+        if !planted.has(Flaw::RenameBeforeSync) {
+            disk.sync(FILE_NEW).await?;
+        }
         disk.rename(FILE_NEW, FILE).await?;
         disk.sync(FILE).await
     } else {

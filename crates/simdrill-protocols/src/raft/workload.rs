@@ -11,7 +11,7 @@ use std::time::Duration;
 use simdrill::{Node, Sim, Verdict, ms, secs};
 use simdrill_check::KvInput;
 
-use super::bugs::Bug;
+use super::bugs::{Bug, Flaw};
 use super::client::Client;
 use super::cluster::Cluster;
 use super::ids::ServerId;
@@ -43,6 +43,7 @@ pub struct Workload {
     duration: Duration,
     faults_end: Option<Duration>,
     bug: Option<Bug>,
+    pub(crate) flaw: Option<Flaw>,
 }
 
 impl Workload {
@@ -54,6 +55,7 @@ impl Workload {
             duration,
             faults_end: Some(duration),
             bug: None,
+            flaw: None,
         }
     }
 
@@ -82,10 +84,11 @@ impl Workload {
     /// Adds the nodes and the checks, and sets a time limit to suit them.
     pub fn install(self, sim: &mut Sim) -> Cluster {
         let rng = sim.rng("raft");
-        let settings = Settings::new(self.servers)
+        let mut settings = Settings::new(self.servers)
             .batch_max(*rng.choose(&[1, 4, 64]))
             .snapshot_every(*rng.choose(&[5, 25, 100]))
             .bug(self.bug);
+        settings.flaw = self.flaw;
         let pause_max = ms(*rng.choose(&[500, 1_000, 2_000]));
         let cluster = Cluster::install(sim, settings);
         sim.set_time_limit(self.time_limit());

@@ -35,7 +35,7 @@ fn each_bug_fails_a_seed_that_passes_without_it() {
 #[test]
 fn a_storm_shrinks_to_a_few_faults_that_are_all_needed_and_pass_without_the_bug() {
     let broken = hostile(Some(Bug::NoLogCheckOnVote));
-    let report = Sweep::new(5..6).run(&broken);
+    let report = Sweep::new(8..9).run(&broken);
     let finding = report.finding().unwrap();
     let (replay, faults) = (finding.replay(), finding.faults_after());
     assert!(

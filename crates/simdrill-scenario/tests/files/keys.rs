@@ -163,10 +163,7 @@ fn chaos_keeps_to_its_profile_its_end_and_its_cap() {
         .unwrap();
         let reports = (0..30).map(|seed| {
             scenario.run(&mut Sim::new(seed)).unwrap_or_else(|idle| {
-                assert!(
-                    idle.message().starts_with("no fault of its chaos"),
-                    "{idle}"
-                );
+                assert_eq!(idle.kind(), FailureKind::Inconclusive, "{idle}");
                 idle.report().clone()
             })
         });

@@ -190,7 +190,9 @@ fn chaos_does_not_wait_for_a_role_that_only_start_up_uses() {
 fn a_series_never_cuts_off_a_node_that_it_has_already_cut_off() {
     let mut repeats = 0;
     for lines in aimed(&["leader"]) {
-        let deposals = lines.iter().filter(|line| line.contains("partition a (leader) |"));
+        let deposals = lines
+            .iter()
+            .filter(|line| line.contains("partition a (leader) |"));
         let is_start: Vec<bool> = deposals.map(|line| line.contains("starts: ")).collect();
         assert!(is_start.windows(2).all(|w| w[0] != w[1]), "{lines:#?}");
         repeats += is_start.len() / 4;

@@ -1,0 +1,62 @@
+//! A suite of faulty systems, in two halves, by which the search and shrinking are measured.
+//!
+//! `WHICH` is a half or the names of variants. Everything runs on one core.
+
+#[path = "../hunt/command.rs"]
+mod command;
+mod seen;
+mod shrink;
+mod tries;
+mod variant;
+
+use std::process::ExitCode;
+
+use command::number;
+use simdrill::Sweep;
+use variant::Variant;
+
+type Half = (&'static str, fn() -> Vec<Variant>);
+
+const HALVES: &[Half] = &[("seen", seen::variants)];
+const USAGE: &str = "usage: suite shrink WHICH...        how far the failures of ten sweeps shrink
+       suite correct RUNS WHICH...  the twins without the mistakes, which must pass";
+
+fn main() -> ExitCode {
+    command::main(run, USAGE)
+}
+
+fn run(args: &[&str]) -> Result<bool, String> {
+    match args {
+        ["shrink", which @ ..] => Ok(shrink::table(&chosen(which)?)),
+        ["correct", runs, which @ ..] => Ok(correct(&chosen(which)?, number(runs)?)),
+        _ => Err("there is no such command".to_owned()),
+    }
+}
+
+fn correct(variants: &[Variant], runs: u64) -> bool {
+    let mut is_good = true;
+    for variant in variants {
+        let report = Sweep::new(0..runs).jobs(1).run(variant.test(false));
+        println!("{}: {}", variant.name, report);
+        is_good &= report.is_pass();
+    }
+    is_good
+}
+
+fn chosen(names: &[&str]) -> Result<Vec<Variant>, String> {
+    let mut chosen = Vec::new();
+    for name in names {
+        let before = chosen.len();
+        for (half, variants) in HALVES {
+            let variants = variants().into_iter();
+            chosen.extend(variants.filter(|variant| name == half || *name == variant.name));
+        }
+        if chosen.len() == before {
+            return Err(format!("there is no half or variant named {name:?}"));
+        }
+    }
+    match chosen.is_empty() {
+        true => Err("name a half or a variant".to_owned()),
+        false => Ok(chosen),
+    }
+}
