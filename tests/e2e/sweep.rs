@@ -144,7 +144,7 @@ fn a_truncated_altered_or_newer_replay_file_exits_2_with_the_cause() {
     let replay = simdrill::Replay::load(&path).unwrap();
     let newer = replay
         .attachment()
-        .replace("\"workload_version\":1", "\"workload_version\":99");
+        .replace("\"workload_version\":2", "\"workload_version\":99");
     for (attachment, cause) in [
         (newer.as_str(), "version 99 of `kv`"),
         ("", "holds no scenario"),
