@@ -1,4 +1,4 @@
-//! The TCP, UDP and host names of a simulated node. Tests do not need this crate: it serves
+//! The TCP, UDP, host names and files of a simulated node. Tests do not need this crate: it serves
 //! simdrill's own front ends, and its API may change in any release.
 //!
 //! A [`Host`] is a state machine with no I/O, whose calls are Linux's non-blocking socket calls. An
@@ -7,6 +7,8 @@
 
 mod connection;
 mod error;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub mod files;
 mod host;
 mod interface;
 mod names;

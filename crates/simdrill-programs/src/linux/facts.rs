@@ -1,6 +1,7 @@
 //! The host that every program sees, whatever the machine.
 
-pub(super) const USER_ID: u32 = 1_000;
+pub(super) use simdrill_host::files::layout::USER_ID;
+
 pub(super) const CPU_COUNT: u64 = 2;
 pub(super) const MEMORY_BYTES: u64 = 4 << 30;
 /// What any process is said to use.

@@ -79,7 +79,7 @@ impl Site {
     /// Gets ready for an incarnation. Nothing if the program cannot be started, which fails the run.
     pub(super) fn prepare(&self, node: &Node) -> Option<Command> {
         if !self.has_booted.replace(true) {
-            driver::attach_volume(node, self.fs.clone());
+            driver::attach_volume(node, self.fs.tree.clone());
         }
         // A crash may have cut a line short, and it must not run into the next one.
         if let Some(message) = self.unfinished_alarm() {

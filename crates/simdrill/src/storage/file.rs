@@ -332,7 +332,11 @@ mod tests {
             assert!(is_whole || versions.iter().any(|old| old.len() == length));
             assert!(versions.iter().any(|old| old.len() <= length), "{seed}");
             for (index, bytes) in found.chunks(SECTOR as usize).enumerate() {
-                if !(versions.iter()).any(|old| sector(old, index, length) == bytes) {
+                let cuts = || versions.iter().map(Vec::len);
+                let fits = |old: &Vec<u8>| {
+                    cuts().any(|cut| sector(&old[..cut.min(old.len())], index, length) == bytes)
+                };
+                if !versions.iter().any(fits) {
                     let is_new = index * SECTOR as usize >= versions[0].len();
                     assert!(is_new && !is_preallocated, "seed {seed}, sector {index}");
                     stale += 1;

@@ -1,7 +1,8 @@
 //! What a power cut does to changes that were not synced. It is the same for every kind of disk.
 //!
-//! **Invariant: a sector is left as it was at some time since its last sync.** The one exception is
-//! a sector that a write added to the end of the file, which may hold what the disk had there before.
+//! **Invariant: a sector is left as it was at some time since its last sync**, less what a truncation
+//! cut off. The one exception is a sector that a write added to the end of the file, which may hold
+//! what the disk had there before.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -115,7 +115,7 @@ impl Kernel {
             libc::FIONREAD => {
                 let unread = match &file.object {
                     Object::Stored(stored) => {
-                        file.inode.len().saturating_sub(stored.position.get()) as usize
+                        file.inode.length().saturating_sub(stored.position.get()) as usize
                     }
                     Object::Pipe(end) => end.channel.queued_bytes(),
                     Object::Unix(socket, _) => socket.incoming.queued_bytes(),

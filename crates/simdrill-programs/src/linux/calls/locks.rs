@@ -25,25 +25,10 @@ struct Request {
 impl Kernel {
     pub(super) fn lock_file(&mut self, descriptor: i32, operation: i32) -> Answer {
         let file = self.file(descriptor)?;
-        let (owner, range) = (Owner::WholeFile(file.number), 0..u64::MAX);
-        let kind = operation & !libc::LOCK_NB;
-        if ![libc::LOCK_SH, libc::LOCK_EX, libc::LOCK_UN].contains(&kind) {
-            return Err(Errno::EINVAL.into());
+        match file.inode.locks.begin_whole(file.number, operation)? {
+            Some(lock) => acquire(&file.inode, lock, operation & libc::LOCK_NB == 0),
+            None => Ok(0),
         }
-        // As on Linux, a change of kind gives up the old lock first.
-        file.inode.locks.release(owner, range.clone());
-        if kind == libc::LOCK_UN {
-            return Ok(0);
-        }
-        acquire(
-            &file.inode,
-            Lock {
-                owner,
-                range,
-                is_exclusive: kind == libc::LOCK_EX,
-            },
-            operation & libc::LOCK_NB == 0,
-        )
     }
 
     pub(super) fn lock_range(&mut self, file: &OpenFile, command: i32, place: u64) -> Answer {
@@ -51,7 +36,7 @@ impl Kernel {
         let base = match (request.whence.into(), &file.object) {
             (libc::SEEK_SET, _) => 0,
             (libc::SEEK_CUR, Object::Stored(stored)) => stored.position.get(),
-            (libc::SEEK_END, _) => file.inode.len(),
+            (libc::SEEK_END, _) => file.inode.length(),
             _ => return Err(Errno::EINVAL.into()),
         };
         let start = base

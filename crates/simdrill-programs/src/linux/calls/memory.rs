@@ -64,10 +64,13 @@ impl Kernel {
                 .map(|at| at - mapping.start + mapping.offset);
             Some((
                 self.fs().mirrored(&mapping.name)?,
-                Some(from..to.next_multiple_of(PAGE_BYTES)),
+                from..to.next_multiple_of(PAGE_BYTES),
             ))
         });
-        self.sync(parts.collect(), None, "a mapping".to_owned(), 0)
+        let parts: Vec<_> = parts.collect();
+        let sync =
+            self.on_files(|caller| Ok(caller.begin_range_sync(parts, "a mapping".into())))?;
+        self.await_sync(sync, 0)
     }
 
     /// The real kernel gets only advice whose effect is the same in every run and on every machine.
@@ -153,7 +156,7 @@ impl Kernel {
         self.map(
             &inode,
             for_writing,
-            [address, inode.len(), access as u64, flags as u64, 0, 0],
+            [address, inode.length(), access as u64, flags as u64, 0, 0],
         )
     }
 
@@ -163,7 +166,10 @@ impl Kernel {
             .iter()
             .find(|mapping| mapping.start == address)
             .and_then(|mapping| self.fs().mirrored(&mapping.name));
-        self.pass(Sysno::munmap, &[address, found.ok_or(Errno::EINVAL)?.len()])
+        self.pass(
+            Sysno::munmap,
+            &[address, found.ok_or(Errno::EINVAL)?.length()],
+        )
     }
 
     pub(super) fn control_segment(&mut self, id: i32, command: i32, place: u64) -> Answer {
@@ -189,7 +195,7 @@ impl Kernel {
                     ],
                 )?;
                 self.memory()
-                    .write(place + 48, &[inode.len(), 0, 0, 0, 0, attached, 0, 0])?;
+                    .write(place + 48, &[inode.length(), 0, 0, 0, 0, attached, 0, 0])?;
             }
             _ => return Err(self.unsupported(&format!("shmctl command {command}"), Errno::EINVAL)),
         }

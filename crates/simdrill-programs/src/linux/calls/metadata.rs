@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use nix::errno::Errno;
+use simdrill_host::files::BLOCK_BYTES;
 
-use super::time::{NANOS, joined, split};
+use super::time::{NANOS, joined};
 use crate::linux::facts::USER_ID;
 use crate::linux::fs::{Inode, Kind, Volume};
 use crate::linux::kernel::{Answer, Halt, Kernel};
 
-const BLOCK_BYTES: u64 = 4_096;
 const VOLUME_BLOCKS: u64 = (256 << 30) / BLOCK_BYTES;
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ impl Kernel {
             blocks,
             time: [seconds, nanos],
         } = Facts::of(&inode);
-        let (device, length) = (inode.volume as u64, inode.len());
+        let (device, length) = (inode.volume as u64, inode.length());
         let head = [
             device,
             inode.number,
@@ -82,7 +82,7 @@ impl Kernel {
             pair(links, owner),
             pair(owner, mode),
             inode.number,
-            inode.len(),
+            inode.length(),
             blocks,
             0,
         ];
@@ -120,21 +120,9 @@ impl Kernel {
 
     pub(super) fn check_access(&mut self, target: Target, mode: i32) -> Answer {
         let inode = self.target(target)?;
-        let is_fixed = inode.volume == Volume::System && !matches!(inode.kind, Kind::Device(_));
-        if mode & libc::W_OK != 0 && is_fixed {
-            return Err(Errno::EROFS.into());
-        }
-        let granted = inode.permissions.get() >> if is_fixed { 0 } else { 6 };
         let is_readable = matches!(&inode.kind, Kind::MachineFile { path, .. } if std::fs::File::open(path).is_ok());
-        let is_runnable = inode.permissions.get() & 0o111 != 0;
-        let granted = granted as i32
-            | if is_readable { libc::R_OK } else { 0 }
-            | if is_runnable { libc::X_OK } else { 0 };
-        if mode & !granted & 7 == 0 {
-            Ok(0)
-        } else {
-            Err(Errno::EACCES.into())
-        }
+        inode.check_access(mode, if is_readable { libc::R_OK } else { 0 })?;
+        Ok(0)
     }
 
     pub(super) fn set_permissions(&mut self, target: Target, mode: u32) -> Answer {
@@ -163,36 +151,36 @@ impl Kernel {
         Ok(0)
     }
 
-    pub(super) fn changeable(&mut self, target: Target) -> Result<Rc<Inode>, Halt> {
+    fn changeable(&mut self, target: Target) -> Result<Rc<Inode>, Halt> {
         let inode = self.target(target)?;
-        if inode.volume == Volume::System {
-            return Err(self.read_only(&self.target_name(target)?));
-        }
+        let name = self.target_name(target)?;
+        self.on_files(|caller| caller.check_changeable(&inode, &name))?;
         Ok(inode)
     }
 }
 
+/// As whole words, for packing.
 struct Facts {
     mode: u64,
     links: u64,
     owner: u64,
-    /// Of 512 bytes.
     blocks: u64,
     time: [u64; 2],
 }
 
 impl Facts {
     fn of(inode: &Inode) -> Self {
+        let facts = inode.facts();
         Self {
-            mode: (inode.format() | inode.permissions.get()).into(),
-            links: inode.links.get().into(),
+            mode: facts.mode.into(),
+            links: facts.links.into(),
             owner: if inode.volume == Volume::System {
                 0
             } else {
                 USER_ID.into()
             },
-            blocks: inode.len().next_multiple_of(BLOCK_BYTES) / 512,
-            time: split(inode.modified.get(), NANOS),
+            blocks: facts.blocks,
+            time: facts.time,
         }
     }
 }

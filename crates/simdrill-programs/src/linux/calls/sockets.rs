@@ -1,6 +1,5 @@
 //! Making, naming and connecting sockets. A node has IPv4 and Unix sockets, and no IPv6.
 
-use std::cell::RefCell;
 use std::net::{Shutdown, SocketAddr};
 use std::rc::{Rc, Weak};
 
@@ -227,7 +226,7 @@ impl Kernel {
         let socket = match unix_name(address)? {
             name @ [0, ..] => self.abstract_sockets.get(name).and_then(Weak::upgrade),
             path => match &self.find_path(libc::AT_FDCWD, path, true)?.existing()?.kind {
-                Kind::Socket(socket) => socket.borrow().upgrade(),
+                Kind::Socket(Some(socket)) => socket.upgrade().and_then(|any| any.downcast().ok()),
                 _ => None,
             },
         };
@@ -253,11 +252,8 @@ impl Kernel {
             if found.inode.is_some() {
                 return Err(Errno::EADDRINUSE.into());
             }
-            self.create(
-                found,
-                Kind::Socket(RefCell::new(Rc::downgrade(socket))),
-                0o777,
-            )?;
+            let kind = Kind::Socket(Some(Rc::<UnixSocket>::downgrade(socket)));
+            self.on_files(|caller| caller.create(found, kind, 0o777))?;
             name.push(0);
         }
         socket.address.borrow_mut().extend(name);
@@ -270,7 +266,7 @@ impl Kernel {
     }
 
     fn install_socket(&mut self, object: Object, flags: i32) -> Answer {
-        self.install_unnamed("socket", Kind::Socket(RefCell::default()), object, flags)
+        self.install_unnamed("socket", Kind::Socket(None), object, flags)
     }
 }
 

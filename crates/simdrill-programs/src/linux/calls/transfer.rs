@@ -126,12 +126,12 @@ impl Kernel {
             self.file_for(descriptor, OpenFile::is_writable, offset)?,
             self.scattered(buffers)?,
         );
-        let Object::Stored(stored) = &file.object else {
+        let Object::Stored(_) = &file.object else {
             return self.send(&file, &buffers, Message::default(), None, 0);
         };
         let bytes = buffers.gather(0, FILE_TRANSFER_BYTES_MAX)?;
         self.digest(&bytes);
-        self.write_stored(&file, stored, offset, bytes)
+        self.write_stored(&file, offset, bytes)
     }
 
     pub(super) fn send_file(
@@ -163,7 +163,7 @@ impl Kernel {
         )?;
         self.digest(&bytes);
         let sent = match &target.object {
-            Object::Stored(stored) => self.write_stored(&target, stored, None, bytes),
+            Object::Stored(_) => self.write_at_once(&target, &bytes),
             _ => self.try_send(
                 &target,
                 Message {
@@ -186,24 +186,7 @@ impl Kernel {
         let Object::Stored(stored) = &file.object else {
             return Err(Errno::ESPIPE.into());
         };
-        let length = file.inode.len() as i64;
-        let position = match whence {
-            libc::SEEK_SET => Some(offset),
-            libc::SEEK_CUR => offset.checked_add(stored.position.get() as i64),
-            libc::SEEK_END => offset.checked_add(length),
-            libc::SEEK_DATA | libc::SEEK_HOLE if offset >= length => {
-                return Err(Errno::ENXIO.into());
-            }
-            libc::SEEK_DATA => Some(offset),
-            libc::SEEK_HOLE => Some(length),
-            _ => None,
-        };
-        stored.position.set(
-            position
-                .and_then(|position| position.try_into().ok())
-                .ok_or(Errno::EINVAL)?,
-        );
-        Ok(stored.position.get())
+        Ok(file.inode.seek(&stored.position, offset, whence)?)
     }
 
     /// Gives how many bytes were copied, and the last message, whole.

@@ -1,26 +1,18 @@
-//! What a node's tree holds before its first boot.
+//! What a program's tree holds before its first boot.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::rc::Rc;
 
 use nix::errno::Errno;
+use simdrill_host::files::layout::{directory, fixed, hidden_part, link, number, text_file};
+use simdrill_host::files::{Device, Kind, Source, Volume};
 
-use super::content::Content;
-use super::inode::{Device, Directory, Inode, Kind, Source, Volume};
 use super::machine;
-use super::tree::FileSystem;
+use super::system::FileSystem;
 use crate::linux::facts::{CPU_COUNT, USER_ID};
 use crate::paths::{DISK, HISTORY};
 
-const DEVICES: [(&str, Device); 5] = [
-    ("/dev/null", Device::Null),
-    ("/dev/zero", Device::Zero),
-    ("/dev/random", Device::Random),
-    ("/dev/urandom", Device::Random),
-    (HISTORY, Device::History),
-];
 const LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
@@ -31,33 +23,13 @@ const LINKS: [(&str, &str); 5] = [
 
 impl FileSystem {
     pub(crate) fn new(host_name: &str) -> Self {
-        let mut tree = Self::over(directory(b"/", Volume::System, Source::Machine("/".into())));
-        let mount = |path: &str, volume, source| {
-            let top = directory(path.as_bytes(), volume, source);
-            tree.put_fixed(path, &top);
-            top
-        };
-        for path in ["/dev", "/sys"] {
-            mount(path, Volume::System, Source::Nowhere);
+        let tree = Self::bare();
+        let processes = Source::Processes("/proc".to_owned());
+        for (path, source) in [("/sys", Source::Nowhere), ("/proc", processes)] {
+            tree.put_fixed(path, &directory(path.as_bytes(), Volume::System, source));
         }
-        mount(
-            "/proc",
-            Volume::System,
-            Source::Processes("/proc".to_owned()),
-        );
-        let disks =
-            [DISK, "/tmp", "/var/tmp"].map(|path| mount(path, Volume::Disk, Source::Nowhere));
-        let memories =
-            ["/dev/shm", "/run"].map(|path| mount(path, Volume::Memory, Source::Nowhere));
-        disks[0].permissions.set(0o700);
-        for public in [&disks[1], &disks[2], &memories[0]] {
-            public.permissions.set(0o1777);
-        }
-        (tree.disks, tree.memories) = (disks.into(), memories.into());
-
-        for (path, device) in DEVICES {
-            tree.put_fixed(path, &fixed(path.as_bytes(), Kind::Device(device), 0o666));
-        }
+        let history = Kind::Device(Device::History);
+        tree.put_fixed(HISTORY, &fixed(HISTORY.as_bytes(), history, 0o666));
         for (path, text) in LINKS {
             tree.put_fixed(path, &link(path.as_bytes(), text.into(), None));
         }
@@ -73,7 +45,7 @@ impl FileSystem {
         tree.put_text("/etc/timezone", "Etc/UTC\n");
         tree.put_text(
             "/etc/machine-id",
-            &format!("{:032x}\n", machine::number(host_name.as_bytes())),
+            &format!("{:032x}\n", number(host_name.as_bytes())),
         );
         tree.put_text(
             "/etc/nsswitch.conf",
@@ -104,22 +76,6 @@ impl FileSystem {
         self.put_fixed(path, &text_file(path.as_bytes(), text.as_bytes()));
     }
 
-    /// Adds a durable file. It is read-only unless its directory is on the disk.
-    pub(crate) fn put_file(&self, path: &[u8], bytes: &[u8]) -> Result<(), Errno> {
-        // A script that is given as text must be able to run.
-        let permissions = if bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF") {
-            0o755
-        } else {
-            0o644
-        };
-        self.put(path, |volume| {
-            let content = Content::new(volume == Volume::Disk, bytes);
-            let inode = self.create(volume, Kind::File(content.into()), permissions, 0);
-            inode.links.set(1);
-            inode
-        })
-    }
-
     /// Shows the machine's file or directory `real`, read-only, at `path`.
     pub(crate) fn share(&self, real: &Path, path: &[u8]) -> std::io::Result<()> {
         let real = real.canonicalize()?;
@@ -133,72 +89,8 @@ impl FileSystem {
 
     /// Shows the part of the machine's /tmp that holds `path`, which the node's own /tmp would hide.
     pub(crate) fn reveal(&self, path: &Path) -> std::io::Result<()> {
-        for top in ["/tmp", "/var/tmp", "/run", "/dev/shm"].map(Path::new) {
-            if let Some(first) = path
-                .strip_prefix(top)
-                .ok()
-                .and_then(|rest| rest.iter().next())
-            {
-                let part = top.join(first);
-                self.share(&part, part.as_os_str().as_bytes())?;
-            }
-        }
-        Ok(())
+        hidden_part(path).map_or(Ok(()), |part| {
+            self.share(&part, part.as_os_str().as_bytes())
+        })
     }
-
-    fn put_fixed(&self, path: &str, inode: &Rc<Inode>) {
-        // Only a machine with no such directory as /var fails this, and it has nothing to hide there.
-        let _ = self.put(path.as_bytes(), |_| inode.clone());
-    }
-
-    /// Makes the directories on the way. A relative path starts on the disk.
-    fn put(&self, path: &[u8], make: impl FnOnce(Volume) -> Rc<Inode>) -> Result<(), Errno> {
-        let path = Path::new(DISK).join(OsStr::from_bytes(path));
-        let mut names: Vec<&[u8]> = path.iter().skip(1).map(OsStr::as_bytes).collect();
-        if names.contains(&&b".."[..]) {
-            return Err(Errno::EINVAL);
-        }
-        let last = names.pop().ok_or(Errno::EISDIR)?;
-        let add = |parent: &Rc<Inode>, name: &[u8], child: Rc<Inode>| {
-            parent
-                .directory()?
-                .durable
-                .borrow_mut()
-                .insert(name.to_vec(), child.clone());
-            parent.attach(name, &child);
-            Ok(child)
-        };
-        let mut parent = self.root.clone();
-        for name in names {
-            parent = match self.child(&parent, name) {
-                Err(Errno::ENOENT) => add(
-                    &parent,
-                    name,
-                    directory(&parent.path_of(name), parent.volume, Source::Nowhere),
-                ),
-                found => found,
-            }?;
-        }
-        add(&parent, last, make(parent.volume)).map(drop)
-    }
-}
-
-pub(crate) fn directory(path: &[u8], volume: Volume, source: Source) -> Rc<Inode> {
-    let kind = Kind::Directory(Directory {
-        source,
-        ..Directory::default()
-    });
-    Inode::new(machine::number(path), volume, kind, 0o755, 0)
-}
-
-pub(crate) fn text_file(path: &[u8], text: &[u8]) -> Rc<Inode> {
-    fixed(path, Kind::File(Content::new(false, text).into()), 0o444)
-}
-
-pub(crate) fn link(path: &[u8], text: Vec<u8>, target: Option<Rc<Inode>>) -> Rc<Inode> {
-    fixed(path, Kind::Link { text, target }, 0o777)
-}
-
-fn fixed(path: &[u8], kind: Kind, permissions: u32) -> Rc<Inode> {
-    Inode::new(machine::number(path), Volume::System, kind, permissions, 0)
 }

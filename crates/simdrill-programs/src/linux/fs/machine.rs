@@ -7,9 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use xxhash_rust::xxh3::xxh3_64;
-
-use super::inode::{Directory, Inode, Kind, Name, Source, Volume};
+use simdrill_host::files::layout::number;
+use simdrill_host::files::{Directory, Inode, Kind, Name, Source, Volume};
 
 /// Where simdrill saves what it finds, often beside a script. Python lists that folder, so the first
 /// failure that was saved there would change the run that replays it.
@@ -35,10 +34,7 @@ pub(super) fn inode(seen_at: &[u8], path: PathBuf, metadata: &Metadata) -> Optio
         0
     };
     let kind = match format(metadata.file_type())? {
-        libc::S_IFDIR => Kind::Directory(Directory {
-            source: Source::Machine(path),
-            ..Directory::default()
-        }),
+        libc::S_IFDIR => Kind::Directory(Directory::new(Source::Machine(path))),
         libc::S_IFLNK => Kind::Link {
             text: fs::read_link(path).ok()?.into_os_string().into_vec(),
             target: None,
@@ -69,11 +65,6 @@ pub(super) fn list(real: &Path) -> impl Iterator<Item = (Name, u32)> {
                 format(entry.file_type().ok()?)?,
             ))
         })
-}
-
-/// The same on every machine, clear of the node's own numbers, and exact in JavaScript.
-pub(super) fn number(seen_at: &[u8]) -> u64 {
-    xxh3_64(seen_at) >> 12 | 1 << 52
 }
 
 fn format(kind: FileType) -> Option<u32> {

@@ -1,19 +1,14 @@
-//! A node's tree of files, which outlives its incarnations.
+//! A program's tree of files: the host's, with the machine's files and those that describe the node.
 //!
 //! **Invariant: the machine's files are only ever opened for reading.** All that a program writes
 //! stays in this process's memory.
 
-mod content;
-mod durability;
-mod inode;
-mod journal;
-pub(super) mod layout;
-mod locks;
+mod layout;
 mod machine;
-mod tree;
+mod mirror;
+mod system;
 
-pub(super) use content::Content;
-pub(super) use inode::{Device, Directory, Inode, Kind, Source, Volume};
-pub(super) use journal::Entry;
-pub(super) use locks::{Lock, Owner};
-pub(super) use tree::{FileSystem, Listed, shown};
+pub(super) use simdrill_host::files::{
+    Content, Device, Inode, Kind, Listed, Lock, Owner, Source, Volume,
+};
+pub(super) use system::FileSystem;

@@ -48,7 +48,7 @@ impl Kernel {
                 let seen_at = String::from_utf8_lossy(&canonical);
                 simdrill::driver::depends_on(&self.site.control, &seen_at, hash);
             }
-            let mut head = vec![0; HEAD_BYTES.min(inode.len() as usize)];
+            let mut head = vec![0; HEAD_BYTES.min(inode.length() as usize)];
             file.read_exact_at(&mut head, 0)
                 .map_err(|_| LaunchError::Exec(Errno::EIO))?;
             if let Some(words) = interpreter(&head) {

@@ -16,7 +16,6 @@ mod wait;
 
 pub(super) use lifecycle::describe_ending;
 pub(super) use process::{ALARM_TIMER, Attempt, Pid, Process, SignalTimer, State, Tid};
-pub(super) use resolve::Found;
 pub(super) use signal::{Action, Signal, SignalStack, UNBLOCKABLE, bit};
 pub(super) use state::{Answer, Halt, Kernel, Segment, UPTIME_AT_START, Wait};
 pub(super) use wait::{Awaited, FutexKey};

@@ -3,10 +3,12 @@
 use std::fmt::Write;
 use std::rc::Rc;
 
+use simdrill_host::files::layout;
+
 use super::process::{Pid, Process};
 use super::state::Kernel;
 use crate::linux::facts::{CPU_COUNT, KERNEL_RELEASE, MEMORY_BYTES, RESIDENT_BYTES, USER_ID};
-use crate::linux::fs::{FileSystem, Inode, Listed, Source, Volume, layout};
+use crate::linux::fs::{FileSystem, Inode, Listed, Source, Volume};
 use crate::linux::trace::{self, VDSO_ADDRESS};
 
 const TICKS_A_SECOND: u64 = 100;

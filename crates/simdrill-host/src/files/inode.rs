@@ -1,32 +1,35 @@
 //! Files, directories and their kin, whether the node's own or the machine's.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use nix::errno::Errno;
 
 use super::content::Content;
 use super::locks::Locks;
-use crate::linux::objects::{Channel, UnixSocket};
 
-pub(crate) type Name = Vec<u8>;
+pub const BLOCK_BYTES: u64 = 4_096;
+
+pub type Name = Vec<u8>;
 pub(super) type Entries = RefCell<BTreeMap<Name, Rc<Inode>>>;
 
-pub(crate) struct Inode {
-    pub(crate) number: u64,
-    pub(crate) volume: Volume,
-    pub(crate) kind: Kind,
-    pub(crate) permissions: Cell<u32>,
-    pub(crate) links: Cell<u32>,
+pub struct Inode {
+    pub number: u64,
+    pub volume: Volume,
+    pub kind: Kind,
+    pub permissions: Cell<u32>,
+    pub links: Cell<u32>,
     /// In nanoseconds of wall time.
-    pub(crate) modified: Cell<u64>,
-    pub(crate) locks: Locks,
+    pub modified: Cell<u64>,
+    pub locks: Locks,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Volume {
+pub enum Volume {
     /// The machine's files, and those that describe the node. They are read-only.
     System = 1,
     Disk,
@@ -34,7 +37,7 @@ pub(crate) enum Volume {
     Memory,
 }
 
-pub(crate) enum Kind {
+pub enum Kind {
     Directory(Directory),
     File(RefCell<Content>),
     MachineFile {
@@ -47,14 +50,15 @@ pub(crate) enum Kind {
         target: Option<Rc<Inode>>,
     },
     Device(Device),
-    Pipe(Rc<Channel>),
-    Socket(RefCell<Weak<UnixSocket>>),
+    /// With the front end's own object, as is a socket that is bound here.
+    Pipe(Rc<dyn Any>),
+    Socket(Option<Weak<dyn Any>>),
     /// Behind an epoll, event, timer or signal descriptor.
     Anonymous,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Device {
+pub enum Device {
     Null,
     Zero,
     Random,
@@ -64,18 +68,18 @@ pub(crate) enum Device {
 }
 
 #[derive(Default)]
-pub(crate) struct Directory {
-    pub(crate) entries: Entries,
+pub struct Directory {
+    pub entries: Entries,
     /// The entries that a crash is sure to leave.
     pub(super) durable: Entries,
     /// Its parent, and its name there.
     pub(super) place: RefCell<(Weak<Inode>, Name)>,
-    pub(crate) source: Source,
+    pub source: Source,
 }
 
 /// Where a directory finds the names that are not among its entries.
 #[derive(Default)]
-pub(crate) enum Source {
+pub enum Source {
     #[default]
     Nowhere,
     Machine(PathBuf),
@@ -83,8 +87,18 @@ pub(crate) enum Source {
     Processes(String),
 }
 
+/// What `stat` says beside an inode's number and length.
+pub struct Facts {
+    pub mode: u32,
+    pub links: u32,
+    /// Of 512 bytes.
+    pub blocks: u64,
+    /// Seconds and nanoseconds. A file has one time for all three.
+    pub time: [u64; 2],
+}
+
 impl Inode {
-    pub(crate) fn new(
+    pub fn new(
         number: u64,
         volume: Volume,
         kind: Kind,
@@ -102,27 +116,27 @@ impl Inode {
         })
     }
 
-    pub(crate) fn directory(&self) -> Result<&Directory, Errno> {
+    pub fn directory(&self) -> Result<&Directory, Errno> {
         match &self.kind {
             Kind::Directory(directory) => Ok(directory),
             _ => Err(Errno::ENOTDIR),
         }
     }
 
-    pub(crate) fn is_directory(&self) -> bool {
+    pub fn is_directory(&self) -> bool {
         self.directory().is_ok()
     }
 
-    pub(crate) fn content(&self) -> Option<&RefCell<Content>> {
+    pub fn content(&self) -> Option<&RefCell<Content>> {
         match &self.kind {
             Kind::File(content) => Some(content),
             _ => None,
         }
     }
 
-    pub(crate) fn len(&self) -> u64 {
+    pub fn length(&self) -> u64 {
         match &self.kind {
-            Kind::File(content) => content.borrow().len(),
+            Kind::File(content) => content.borrow().bytes.length(),
             Kind::MachineFile { length, .. } => *length,
             Kind::Link { text, .. } => text.len() as u64,
             Kind::Directory(_) => 4_096,
@@ -130,8 +144,70 @@ impl Inode {
         }
     }
 
+    pub fn facts(&self) -> Facts {
+        let modified = Duration::from_nanos(self.modified.get());
+        Facts {
+            mode: self.format() | self.permissions.get(),
+            links: self.links.get(),
+            blocks: self.length().next_multiple_of(BLOCK_BYTES) / 512,
+            time: [modified.as_secs(), modified.subsec_nanos().into()],
+        }
+    }
+
+    /// As `access`. `granted` is what the front end knows to be allowed besides.
+    pub fn check_access(&self, mode: i32, granted: i32) -> Result<(), Errno> {
+        let is_fixed = self.volume == Volume::System && !matches!(self.kind, Kind::Device(_));
+        if mode & libc::W_OK != 0 && is_fixed {
+            return Err(Errno::EROFS);
+        }
+        let permissions = self.permissions.get() as i32;
+        let runs = if permissions & 0o111 == 0 {
+            0
+        } else {
+            libc::X_OK
+        };
+        match mode & !(granted | runs | permissions >> if is_fixed { 0 } else { 6 }) & 7 {
+            0 => Ok(()),
+            _ => Err(Errno::EACCES),
+        }
+    }
+
+    /// Moves the position of an open file, as `lseek` does.
+    pub fn seek(&self, position: &Cell<u64>, offset: i64, whence: i32) -> Result<u64, Errno> {
+        let length = self.length() as i64;
+        let sought = match whence {
+            libc::SEEK_SET => Some(offset),
+            libc::SEEK_CUR => offset.checked_add(position.get() as i64),
+            libc::SEEK_END => offset.checked_add(length),
+            libc::SEEK_DATA | libc::SEEK_HOLE if offset >= length => return Err(Errno::ENXIO),
+            libc::SEEK_DATA => Some(offset),
+            libc::SEEK_HOLE => Some(length),
+            _ => None,
+        };
+        let sought = sought.and_then(|sought| sought.try_into().ok());
+        position.set(sought.ok_or(Errno::EINVAL)?);
+        Ok(position.get())
+    }
+
+    /// What `getcwd` gives in `size` bytes, if this is the working directory.
+    pub fn path_with_zero(&self, size: u64) -> Result<Vec<u8>, Errno> {
+        let path = [&self.path_of(b"")[..], b"\0"].concat();
+        match self.links.get() {
+            0 => Err(Errno::ENOENT),
+            _ if path.len() as u64 > size => Err(Errno::ERANGE),
+            _ => Ok(path),
+        }
+    }
+
+    pub fn link_text(&self) -> Result<&[u8], Errno> {
+        match &self.kind {
+            Kind::Link { text, .. } => Ok(text),
+            _ => Err(Errno::EINVAL),
+        }
+    }
+
     /// The `S_IF` bits.
-    pub(crate) fn format(&self) -> u32 {
+    pub fn format(&self) -> u32 {
         match self.kind {
             Kind::Directory(_) => libc::S_IFDIR,
             Kind::File(_) | Kind::MachineFile { .. } => libc::S_IFREG,
@@ -146,12 +222,12 @@ impl Inode {
     }
 
     /// The parent of a directory, unless it is the root or has been removed.
-    pub(crate) fn parent(&self) -> Option<Rc<Inode>> {
+    pub fn parent(&self) -> Option<Rc<Inode>> {
         self.directory().ok()?.place.borrow().0.upgrade()
     }
 
     /// The path of the entry `name` in this directory. With an empty name, it is the directory's own.
-    pub(crate) fn path_of(&self, name: &[u8]) -> Vec<u8> {
+    pub fn path_of(&self, name: &[u8]) -> Vec<u8> {
         let mut path = match (self.directory(), self.parent()) {
             (
                 Ok(Directory {
@@ -171,7 +247,7 @@ impl Inode {
     }
 
     /// Puts `child` in this directory, with no record for a crash to undo.
-    pub(super) fn attach(self: &Rc<Self>, name: &[u8], child: &Rc<Inode>) {
+    pub fn attach(self: &Rc<Self>, name: &[u8], child: &Rc<Inode>) {
         if let Ok(directory) = child.directory() {
             directory
                 .place

@@ -11,16 +11,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::inode::{Inode, Volume};
 use super::journal::{Entry, NameChange};
-use super::tree::{FileSystem, shown};
+use super::tree::{Tree, shown};
 
 /// Past this the oldest changes become durable, as a real journal commits in time.
 const UNSYNCED_CHANGES_MAX: usize = 4_096;
 /// With more unsynced changes than this, the timeline gives their fates in one line.
 const FATES_LISTED_MAX: usize = 16;
 
-impl FileSystem {
+impl Tree {
     /// Removes a name, gives one to an inode in place of whatever had it, or does both in one step.
-    pub(crate) fn change_names(
+    pub(super) fn change_names(
         &self,
         removed: Option<Entry>,
         added: Option<(Entry, Rc<Inode>)>,
@@ -58,7 +58,7 @@ impl FileSystem {
     }
 
     /// What a sync of `directory`, or of all directories, covers if it begins now.
-    pub(crate) fn sync_point(&self, directory: Option<&Rc<Inode>>) -> u64 {
+    pub(super) fn sync_point(&self, directory: Option<&Rc<Inode>>) -> u64 {
         let journal = self.journal.borrow();
         let is_covered =
             |entry: &Entry| directory.is_none_or(|synced| Rc::ptr_eq(synced, &entry.directory));
@@ -69,13 +69,13 @@ impl FileSystem {
         journal.settled + last.map_or(0, |position| position as u64 + 1)
     }
 
-    pub(crate) fn finish_sync(&self, point: u64) {
+    pub(super) fn finish_sync(&self, point: u64) {
         let journal = &mut *self.journal.borrow_mut();
         journal.settle(point.saturating_sub(journal.settled) as usize);
     }
 
     /// Each inode on the disk with a path to it, parents first.
-    pub(crate) fn on_disk(&self) -> Vec<(Vec<u8>, Rc<Inode>)> {
+    pub(super) fn on_disk(&self) -> Vec<(Vec<u8>, Rc<Inode>)> {
         self.walk_disk(|_| {})
     }
 
@@ -128,7 +128,7 @@ impl FileSystem {
     }
 }
 
-impl driver::Volume for FileSystem {
+impl driver::Volume for Tree {
     fn crash(&self, key: u64) -> Vec<String> {
         let mut lines = self.crash_names(key);
         let survivors = self.walk_disk(|inode| {

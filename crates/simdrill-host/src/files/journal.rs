@@ -14,9 +14,9 @@ pub(super) struct Journal {
 
 /// A name in a directory, which need not exist.
 #[derive(Clone)]
-pub(crate) struct Entry {
-    pub(crate) directory: Rc<Inode>,
-    pub(crate) name: Name,
+pub struct Entry {
+    pub directory: Rc<Inode>,
+    pub name: Name,
 }
 
 /// Both halves of a rename happen together.
@@ -27,7 +27,7 @@ pub(super) struct NameChange {
 }
 
 impl Entry {
-    pub(crate) fn path(&self) -> Vec<u8> {
+    pub fn path(&self) -> Vec<u8> {
         self.directory.path_of(&self.name)
     }
 
