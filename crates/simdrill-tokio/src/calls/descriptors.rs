@@ -12,6 +12,10 @@ use crate::thread::guard::{Escape, refuses};
 
 os::system_calls! {
     fn read(number: c_int, buffer: *mut c_void, length: usize) -> isize {
+        // The real one is the server's line to the test's process.
+        if number == libc::STDIN_FILENO {
+            return Some(Ok(0));
+        }
         // SAFETY: the caller passes a buffer of that length.
         Some(os::file(number)?.and_then(|file| file.read(unsafe { bytes_mut(buffer, length) })).map(signed))
     }

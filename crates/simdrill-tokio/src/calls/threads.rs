@@ -2,16 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
-use std::ptr;
 use std::rc::Rc;
 
 use libc::{pthread_attr_t, pthread_t};
 
 use crate::os::process::STACK_BYTES;
-use crate::os::threads::{self, Thread};
-use crate::os::{self, Errno, waiting};
+use crate::os::{self, Errno, threads};
 use crate::thread::guard::{Escape, refuses};
 use crate::thread::run_local;
 
@@ -20,11 +18,11 @@ const PROCESSORS: usize = 2;
 
 type Start = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 type Destructor = unsafe extern "C" fn(*mut c_void);
-/// A thread, and what its function returned.
-type Joinable = (Rc<Thread>, Rc<Cell<*mut c_void>>);
+/// What a thread's function returned, once the thread has ended.
+type Outcome = Rc<Cell<Option<*mut c_void>>>;
 
 run_local! {
-    static JOINABLE: RefCell<BTreeMap<pthread_t, Joinable>> = RefCell::new(BTreeMap::new());
+    static JOINABLE: RefCell<BTreeMap<pthread_t, Outcome>> = RefCell::new(BTreeMap::new());
 }
 
 thread_local! {
@@ -44,34 +42,44 @@ os::system_calls! {
             // SAFETY: the caller passes options that are set up.
             unsafe { libc::pthread_attr_getstacksize(options, &mut stack_bytes) };
         }
-        let returned = Rc::new(Cell::new(ptr::null_mut()));
+        let returned = Outcome::default();
         let result = returned.clone();
-        // SAFETY: the caller passes a function that takes this argument.
-        let body = move || unsafe { result.set(run(start, argument)) };
+        let body = move || {
+            // SAFETY: the caller passes a function that takes this argument.
+            result.set(Some(unsafe { run(start, argument) }));
+            os::futex::wake(Rc::as_ptr(&result).addr(), 1);
+        };
         let started = process.and_then(|process| process.threads.spawn(stack_bytes, body)).map(|thread| {
             // SAFETY: the caller passes a place for the handle.
             unsafe { handle.write(thread.handle()) };
-            JOINABLE.with_borrow_mut(|all| all.insert(thread.handle(), (thread, returned)));
+            JOINABLE.with_borrow_mut(|all| all.insert(thread.handle(), returned));
         });
         Some(Ok(code(started)))
     }
     fn pthread_join(handle: pthread_t, result: *mut *mut c_void) -> c_int {
-        let (thread, returned) = JOINABLE.with_borrow_mut(|all| all.remove(&handle))?;
-        if threads::running().is_some_and(|own| Rc::ptr_eq(&own, &thread)) {
+        if threads::running().is_some_and(|own| own.handle() == handle) {
             return Some(Ok(libc::EDEADLK));
         }
-        let joined = waiting::wait_for(None, |waker| {
-            thread.joiners.add(waker);
-            thread.has_ended.get().then_some(())
-        });
+        let returned = JOINABLE.with_borrow_mut(|all| all.remove(&handle))?;
+        while returned.get().is_none() {
+            if let Err(Errno(code)) = os::futex::wait(Rc::as_ptr(&returned).addr(), None) {
+                return Some(Ok(code));
+            }
+        }
         if !result.is_null() {
             // SAFETY: the caller passes a place for the result.
-            unsafe { result.write(returned.get()) };
+            unsafe { result.write(returned.get()?) };
         }
-        Some(Ok(code(joined)))
+        Some(Ok(0))
     }
     fn pthread_detach(handle: pthread_t) -> c_int {
         JOINABLE.with_borrow_mut(|all| all.remove(&handle)).map(|_| Ok(0))
+    }
+    fn pthread_setname_np(handle: pthread_t, name: *const c_char) -> c_int {
+        let thread = threads::running().filter(|own| own.handle() == handle)?;
+        // SAFETY: the caller passes a string.
+        thread.name.replace(Some(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()));
+        Some(Ok(0))
     }
     // The C library would ask the kernel, which does not know the thread.
     fn pthread_getattr_np(handle: pthread_t, options: *mut pthread_attr_t) -> c_int {

@@ -155,6 +155,10 @@ impl NodeDriver for Driver {
         Box::new(move || metrics.global_queue_depth() > 0 || was_used.get())
     }
 
+    fn awaited(&self) -> Option<String> {
+        self.runtime().awaited()
+    }
+
     fn has_loose_ends(&self) -> bool {
         self.has_loose_ends || self.parting.is_some() && self.is_runnable()
     }

@@ -37,6 +37,11 @@ pub(super) trait Runtime {
     /// False if it wakes the driver itself, and so need not be asked before every event.
     fn needs_asking(&self) -> bool;
 
+    /// As for `NodeDriver`.
+    fn awaited(&self) -> Option<String> {
+        None
+    }
+
     #[cfg(sealed)]
     fn process(&self) -> Option<std::rc::Rc<crate::os::Process>> {
         None

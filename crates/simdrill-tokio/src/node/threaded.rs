@@ -112,6 +112,10 @@ impl Runtime for Threaded {
         false
     }
 
+    fn awaited(&self) -> Option<String> {
+        self.process.threads.awaited()
+    }
+
     fn process(&self) -> Option<Rc<Process>> {
         Some(self.process.clone())
     }

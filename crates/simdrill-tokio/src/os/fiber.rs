@@ -20,8 +20,8 @@ use super::errno::Errno;
 use super::interposing::{as_simulator, next};
 use crate::thread::local::{self, run_local};
 
-/// A stack is given back in multiples of the largest page.
-const PAGE_BYTES_MAX: usize = 64 << 10;
+/// The largest page.
+const GUARD_BYTES: usize = 64 << 10;
 /// For the storage, which the C library takes out of the stack.
 const STORAGE_BYTES: usize = 64 << 10;
 
@@ -84,7 +84,7 @@ impl Fiber {
         let base = (legacy.frame.into_inner() - 1024) & !15;
         let frames = Frames {
             base: base.try_into().expect("a stack is not at zero"),
-            limit: (memory.start - PAGE_BYTES_MAX)
+            limit: (memory.start - GUARD_BYTES)
                 .try_into()
                 .expect("a stack is not at zero"),
         };
@@ -135,16 +135,24 @@ impl Fiber {
     /// Gives back the stack of one that has ended. The C library still lists the storage.
     pub(super) fn release(&self) {
         assert!(self.coroutine.borrow().done());
-        let (start, end) = (self.memory.start, self.frames.base.get());
-        let length = (end - start) / PAGE_BYTES_MAX * PAGE_BYTES_MAX;
-        // SAFETY: these pages hold only frames that have returned.
-        unsafe { libc::madvise(start as *mut c_void, length, libc::MADV_DONTNEED) };
+        let (guard, end) = (self.frames.limit.get(), self.frames.base.get());
+        // SAFETY: these pages hold only frames that have returned. Without its guard, the mapping
+        // merges with its neighbours, and so does not count towards the kernel's limit.
+        unsafe {
+            let length = end - guard - end % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(guard as *mut c_void, length, libc::MADV_DONTNEED);
+            libc::mprotect(
+                guard as *mut c_void,
+                GUARD_BYTES,
+                libc::PROT_READ | libc::PROT_WRITE,
+            );
+        }
     }
 }
 
 /// Memory with a guard below it. Hashers draw keys from stack addresses, so those must not vary.
 fn map(bytes: usize) -> Result<Range<usize>, Errno> {
-    let length = bytes.next_multiple_of(PAGE_BYTES_MAX) + PAGE_BYTES_MAX;
+    let length = bytes.next_multiple_of(GUARD_BYTES) + GUARD_BYTES;
     let hint = NEXT_ADDRESS.replace(NEXT_ADDRESS.get() + length) as *mut c_void;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK | libc::MAP_NORESERVE;
     // SAFETY: the mapping is new, and replaces none.
@@ -157,11 +165,10 @@ fn map(bytes: usize) -> Result<Range<usize>, Errno> {
             -1,
             0,
         );
-        if start == libc::MAP_FAILED || libc::mprotect(start, PAGE_BYTES_MAX, libc::PROT_NONE) != 0
-        {
+        if start == libc::MAP_FAILED || libc::mprotect(start, GUARD_BYTES, libc::PROT_NONE) != 0 {
             return Err(Errno(libc::EAGAIN));
         }
-        Ok(start.expose_provenance() + PAGE_BYTES_MAX..start.addr() + length)
+        Ok(start.expose_provenance() + GUARD_BYTES..start.addr() + length)
     }
 }
 

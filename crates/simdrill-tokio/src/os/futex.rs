@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::errno::Errno;
+use super::interposing::as_simulator;
 use super::threads::{self, Thread};
 use super::waiting;
 use crate::thread::local::run_local;
@@ -21,11 +22,13 @@ pub(crate) fn wait(address: usize, deadline: Option<Duration>) -> Result<(), Err
         return waiting::wait(deadline);
     };
     let is_caller = |waiter: &Rc<Thread>| Rc::ptr_eq(waiter, &thread);
-    QUEUES.with_borrow_mut(|queues| queues.entry(address).or_default().push(thread.clone()));
+    edit(|queues| queues.entry(address).or_default().push(thread.clone()));
+    thread.needs_another.set(true);
     let woken = waiting::wait_for(deadline, |_| {
         let is_queued = |queue: &Vec<_>| queue.iter().any(is_caller);
         (!QUEUES.with_borrow(|queues| queues.get(&address).is_some_and(is_queued))).then_some(())
     });
+    thread.needs_another.set(false);
     woken?.ok_or_else(|| {
         remove(address, is_caller);
         Errno(libc::ETIMEDOUT)
@@ -58,7 +61,7 @@ pub(crate) fn wake(address: usize, count_max: usize) -> usize {
 }
 
 fn remove(address: usize, mut is_meant: impl FnMut(&Rc<Thread>) -> bool) -> Vec<Rc<Thread>> {
-    QUEUES.with_borrow_mut(|queues| {
+    edit(|queues| {
         let Some(queue) = queues.get_mut(&address) else {
             return Vec::new();
         };
@@ -68,6 +71,11 @@ fn remove(address: usize, mut is_meant: impl FnMut(&Rc<Thread>) -> bool) -> Vec<
         }
         removed
     })
+}
+
+/// As the simulator, since an allocator may take a lock of its own meanwhile.
+fn edit<T>(body: impl FnOnce(&mut BTreeMap<usize, Vec<Rc<Thread>>>) -> T) -> T {
+    as_simulator(|| QUEUES.with_borrow_mut(body))
 }
 
 fn is_static(address: usize) -> bool {

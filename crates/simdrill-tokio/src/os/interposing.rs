@@ -6,6 +6,7 @@
 //! with fixed arguments, which Linux passes in the same registers on both architectures.
 
 use std::cell::Cell;
+use std::ffi::c_void;
 
 /// The C library's own function of this name.
 macro_rules! next {
@@ -16,8 +17,7 @@ macro_rules! next {
         static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
         if NEXT.load(Relaxed).is_null() {
             let name = concat!(stringify!($name), "\0");
-            // SAFETY: the name ends in a zero byte.
-            NEXT.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) }, Relaxed);
+            NEXT.store($crate::os::interposing::find_next(name), Relaxed);
         }
         type Next = Option<unsafe extern $abi fn($($type),*) -> $result>;
         // SAFETY: the address is null or that of the C library's function of this signature.
@@ -46,6 +46,26 @@ pub(crate) use interpose;
 thread_local! {
     /// Each of a node's threads has its own, since one may wait inside a call.
     static IS_SIMULATOR: Cell<bool> = const { Cell::new(false) };
+}
+
+/// `name` ends in a zero byte.
+pub(crate) fn find_next(name: &str) -> *mut c_void {
+    assert!(name.ends_with('\0'));
+    // These have an obsolete version too, which is the one that glibc before 2.36 would find.
+    let version = match name {
+        _ if cfg!(not(target_arch = "x86_64")) || name == "pthread_cond_clockwait\0" => None,
+        _ if name.starts_with("pthread_cond_") => Some(c"GLIBC_2.3.2"),
+        "realpath\0" => Some(c"GLIBC_2.3"),
+        _ => None,
+    };
+    let (next, name) = (libc::RTLD_NEXT, name.as_ptr().cast());
+    // SAFETY: both strings end in a zero byte.
+    unsafe {
+        match version {
+            Some(version) => libc::dlvsym(next, name, version.as_ptr()),
+            None => libc::dlsym(next, name),
+        }
+    }
 }
 
 /// Runs `body` with the real system, and without pre-emption.

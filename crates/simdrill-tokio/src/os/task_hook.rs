@@ -77,6 +77,9 @@ unsafe fn poll(task: NonNull<Header>) {
     let (table, is_queued) = unsafe { ((*task.as_ptr()).table, (*task.as_ptr()).owner != 0) };
     if is_queued && let Some(thread) = waiting::waiter() {
         let owner = &thread.owner;
+        if !thread.is_first() {
+            owner.count_step();
+        }
         match owner.task_order.fate(task.addr().get(), owner.now.get()) {
             Fate::Runs => {}
             // SAFETY: the task is still marked as woken, just as when it was first queued.

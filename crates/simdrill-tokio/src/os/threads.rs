@@ -15,18 +15,19 @@ use simdrill::{FailureKind, Node, Rng, driver};
 use super::errno::Errno;
 use super::fiber::Fiber;
 use super::task_order::TaskOrder;
-use super::watchers::Watchers;
 use crate::thread::guard;
 use crate::thread::local::run_local;
 
 /// How likely a thread is to lose its place at a call. Each incarnation draws one, since some races
 /// need many switches and others need one thread to get far ahead.
 const PREEMPTION_RATES: [f64; 3] = [0.5, 0.125, 0.02];
-/// Threads that keep waking each other are stopped for a millisecond after this many switches.
-const SWITCHES_TO_REST: u32 = 100_000;
+/// Threads that never all wait are stopped for a millisecond after this many steps: switches, and
+/// polls of a task on any runtime but the node's own.
+const STEPS_TO_REST: u32 = 50_000;
 const REST: Duration = Duration::from_millis(1);
 /// After so many rests on end, it is a livelock.
-const RESTS_MAX: u32 = 30;
+const RESTS_MAX: u32 = 40;
+const WAITERS_SHOWN_MAX: usize = 8;
 
 pub(crate) struct Threads {
     pub(super) node: Node,
@@ -38,6 +39,8 @@ pub(crate) struct Threads {
     order: Rng,
     preemption_rate: f64,
     pub(super) task_order: TaskOrder,
+    /// In this turn.
+    steps: Cell<u32>,
     /// It runs next, whatever would be drawn.
     heir: Cell<Option<u64>>,
     /// How many rests they have had since they all waited, and when the latest one ends.
@@ -54,8 +57,9 @@ pub(crate) struct Thread {
     pub(super) deadline: Cell<Option<Duration>>,
     /// It holds nothing of users' code on its stack, so it can still tidy up after a crash.
     is_parked: Cell<bool>,
-    pub(crate) has_ended: Cell<bool>,
-    pub(crate) joiners: Watchers,
+    pub(crate) name: RefCell<Option<String>>,
+    /// It waits at an address.
+    pub(super) needs_another: Cell<bool>,
     signal: Arc<Signal>,
 }
 
@@ -114,6 +118,7 @@ impl Threads {
             preemption_rate: *order.choose(&PREEMPTION_RATES),
             task_order: TaskOrder::new(order.fork("tasks")),
             order,
+            steps: Cell::new(0),
             heir: Cell::new(None),
             rests: Cell::default(),
             loose_ends: Cell::new(0),
@@ -143,8 +148,8 @@ impl Threads {
             waker: signal.clone().into(),
             deadline: Cell::new(None),
             is_parked: Cell::new(false),
-            has_ended: Cell::new(false),
-            joiners: Watchers::default(),
+            name: RefCell::new(None),
+            needs_another: Cell::new(false),
             signal,
         });
         self.living.borrow_mut().insert(number, thread.clone());
@@ -185,7 +190,8 @@ impl Threads {
         if self.is_resting() {
             return;
         }
-        for _ in 0..SWITCHES_TO_REST {
+        self.steps.set(0);
+        while self.count_step() {
             match self.next() {
                 Some(thread) if self.is_alive() => thread.resume(),
                 _ => return self.rests.set(Default::default()),
@@ -194,8 +200,7 @@ impl Threads {
         let rests = self.rests.get().0 + 1;
         self.rests.set((rests, self.now.get() + REST));
         if rests > RESTS_MAX {
-            let what =
-                "never lets time advance: its threads keep waking each other; a loop must sleep";
+            let what = "never lets time advance: its threads keep yielding or waking each other; a loop must sleep";
             guard::fail(FailureKind::Livelock, "threads", what);
         }
     }
@@ -224,7 +229,34 @@ impl Threads {
     }
 
     pub(super) fn should_preempt(&self) -> bool {
-        self.has_ready() && self.order.chance(self.preemption_rate)
+        self.steps.get() >= STEPS_TO_REST
+            || self.has_ready() && self.order.chance(self.preemption_rate)
+    }
+
+    /// False once they need a rest.
+    pub(super) fn count_step(&self) -> bool {
+        self.steps.replace(self.steps.get() + 1) < STEPS_TO_REST
+    }
+
+    /// For a run that cannot end, if any thread is held up by another.
+    pub(crate) fn awaited(&self) -> Option<String> {
+        let living = self.living.borrow();
+        let is_stuck =
+            |thread: &&Rc<Thread>| thread.needs_another.get() && thread.deadline.get().is_none();
+        let stuck: Vec<_> = living.values().filter(is_stuck).collect();
+        let mut text = "its threads:".to_owned();
+        for thread in stuck.iter().take(WAITERS_SHOWN_MAX) {
+            let who = match &*thread.name.borrow() {
+                _ if thread.is_first() => "the runtime's thread".to_owned(),
+                Some(name) => format!("the thread {name:?}"),
+                None => format!("thread number {}", thread.signal.number),
+            };
+            text += &format!("\n    {who} waits for a lock, a channel or another thread");
+        }
+        if stuck.len() > WAITERS_SHOWN_MAX {
+            text += &format!("\n    and {} more", stuck.len() - WAITERS_SHOWN_MAX);
+        }
+        (!stuck.is_empty()).then_some(text)
     }
 
     fn next(&self) -> Option<Rc<Thread>> {
@@ -262,6 +294,11 @@ impl Thread {
         waited.map(|()| !self.owner.has_ended.get())
     }
 
+    /// Whether it is the one that runs the node's own runtime.
+    pub(super) fn is_first(&self) -> bool {
+        self.signal.number == 0
+    }
+
     pub(super) fn go_next(&self) {
         self.owner.heir.set(Some(self.signal.number));
     }
@@ -275,8 +312,6 @@ impl Thread {
         if has_ended {
             self.owner.living.borrow_mut().remove(&self.signal.number);
             self.fiber.release();
-            self.has_ended.set(true);
-            self.joiners.wake();
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Tests of tokio nodes, through the public API.
 
+#[cfg(sealed)]
+mod c_library;
 mod endings;
 #[cfg(sealed)]
 mod entropy;

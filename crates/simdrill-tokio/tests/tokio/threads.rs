@@ -235,11 +235,30 @@ fn locks_taken_in_two_orders_are_a_deadlock_in_some_seeds() {
                 thread::yield_now();
                 drop(locks[1 - first].lock());
             };
-            thread::scope(|scope| drop([0, 1].map(|first| scope.spawn(move || take(first)))));
+            thread::scope(|scope| {
+                for first in [0, 1] {
+                    let named = thread::Builder::new().name(format!("first-{first}"));
+                    named.spawn_scoped(scope, move || take(first)).unwrap();
+                }
+            });
         })
     });
     let failure = report.finding().expect("some seed fails").failure();
     assert_eq!(failure.kind(), FailureKind::Deadlock);
+    let waiters: Vec<_> = failure.message().lines().skip(1).map(str::trim).collect();
+    let expected = [
+        "the runtime's thread",
+        "the thread \"first-0\"",
+        "the thread \"first-1\"",
+    ]
+    .map(|who| format!("{who} waits for a lock, a channel or another thread"));
+    assert_eq!(
+        (waiters[0], &waiters[1..]),
+        (
+            "client waits for its threads:",
+            &expected.each_ref().map(String::as_str)[..]
+        )
+    );
 }
 
 #[test]
@@ -284,5 +303,53 @@ fn a_native_task_of_a_tokio_node_may_start_a_thread_but_not_block() {
             });
             task.await;
         })
+    });
+}
+
+#[test]
+fn threads_or_workers_that_never_wait_let_time_pass_in_steps() {
+    let busy_loops: [fn(Instant); 2] = [
+        |end| {
+            let (sender, receiver) = mpsc::sync_channel(0);
+            thread::spawn(move || receiver.iter().count());
+            while Instant::now() < end {
+                sender.send(()).unwrap();
+            }
+        },
+        |end| {
+            let task = async move {
+                while Instant::now() < end {
+                    tokio::task::yield_now().await;
+                }
+            };
+            let runtime = Builder::new_multi_thread().build().unwrap();
+            runtime.block_on(runtime.spawn(task)).unwrap();
+        },
+    ];
+    for busy_loop in busy_loops {
+        sweep(8..9, |sim| {
+            alone(sim, async move |_| {
+                let end = Instant::now() + ms(1);
+                spawn_blocking(move || busy_loop(end)).await.unwrap();
+            })
+        });
+    }
+}
+
+#[test]
+fn threads_that_have_ended_leave_no_mappings_behind() {
+    let mappings = || {
+        std::fs::read_to_string("/proc/self/maps")
+            .unwrap()
+            .lines()
+            .count()
+    };
+    sweep(8..9, |sim| {
+        let before = mappings();
+        alone(sim, async |_| {
+            (0..100).for_each(|_| thread::spawn(|| ()).join().unwrap())
+        })?;
+        assert!(mappings() < before + 20);
+        Ok(())
     });
 }
