@@ -7,6 +7,7 @@ SEEDS is the size of a sweep that must pass, and RUNS the number of runs that mu
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -98,6 +99,20 @@ class Examples(unittest.TestCase):
                 self.assertEqual(set(pool.map(run, [name] * RUNS, range(1, RUNS))), {first})
                 if "It passes." in (EXAMPLES / name).read_text():
                     self.assertEqual(first[1], "passed")
+
+    @unittest.skipIf(RUNS < 10, "it takes five runs of each example")
+    def test_the_jobs_of_a_sweep_give_the_digest_of_a_run_alone(self) -> None:
+        """A sweep gives only a failure's digest, so each example is cut off just before its end."""
+        copy = Path(shutil.copytree(EXAMPLES, self.directory / "copy"))
+        for path in sorted(copy.glob("*.toml")):
+            with self.subTest(path.name):
+                limit = int(self.simdrill("run", path)["virtual_ms"] * 0.95)
+                text = re.sub(r"(?m)^time_limit = .*", "", path.read_text())
+                path.write_text(f'time_limit = "{limit}ms"\n{text}')
+                alone = self.simdrill("run", path)
+                seeds = f"{alone['seed']}..{int(alone['seed']) + 2}"
+                failure = self.simdrill("sweep", path, "--seeds", seeds, "--jobs", 2, "--shrink-runs", 0)["first_failure"]
+                self.assertEqual((failure["seed"], failure["digest"]), (alone["seed"], alone["digest"]))
 
 
 if __name__ == "__main__":
