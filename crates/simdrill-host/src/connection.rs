@@ -1,34 +1,25 @@
 //! One end of a TCP connection, as a state machine with no I/O. Time is an argument.
 //!
-//! A chunk never changes once it has been sent, so chunks that arrive never overlap. The timer runs
-//! only while the handshake or some data is unacknowledged, so an idle connection costs nothing.
+//! Without keep-alive, a timer runs only while something is unacknowledged, so an idle connection
+//! costs nothing. A failure is told to one call, as on Linux; after that the stream has simply ended.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::mem::{replace, take};
 use std::net::{IpAddr, Shutdown, SocketAddr};
 use std::time::Duration;
 
+use crate::buffers::{Gain, Receiver, Sender};
 use crate::error::{Error, Result};
 use crate::packet::{Body, Chunk, End, Progress, Segment};
 use crate::socket::{Event, Readiness, Socket};
-
-const CHUNK_BYTES_MAX: usize = 1_460;
-/// The size of the send buffer, and of the receive buffer.
-const BUFFER_BYTES: u64 = 64 << 10;
-/// Each write starts a chunk, so that readers see partial messages, until this many are waiting.
-const SEPARATE_WRITES_MAX: usize = 16;
-const RETRY_FIRST: Duration = Duration::from_millis(200);
-const RETRY_MAX: Duration = Duration::from_millis(3_200);
-/// How long a silent peer is tried. Both are close to Linux's defaults.
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(127);
-const DATA_PATIENCE: Duration = Duration::from_secs(15 * 60);
+use crate::timers::{Awaited, Due, Timers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
     Connecting,
     Accepting,
     Open,
-    Failed(Error),
+    Failed,
 }
 
 pub(crate) struct Connection {
@@ -36,6 +27,9 @@ pub(crate) struct Connection {
     pub(crate) local: End,
     pub(crate) remote: End,
     pub(crate) phase: Phase,
+    pub(crate) timers: Timers,
+    /// The time under which its host has filed it. None of its timers is due before then.
+    pub(crate) filed_at: Option<Duration>,
     /// None until it is accepted, and once it is released.
     owner: Option<Socket>,
     /// Whether the application knows that it is open.
@@ -46,39 +40,8 @@ pub(crate) struct Connection {
     is_released: bool,
     owes_ack: bool,
     owes_reset: bool,
-    timer: Option<Timer>,
     sender: Sender,
     receiver: Receiver,
-}
-
-#[derive(Clone, Copy)]
-struct Timer {
-    due: Duration,
-    interval: Duration,
-    silent_since: Duration,
-}
-
-#[derive(Default)]
-struct Sender {
-    unacknowledged: VecDeque<Chunk>,
-    /// How many of them have been sent.
-    sent: usize,
-    written: u64,
-    limit: u64,
-    is_closed: bool,
-    has_changed: bool,
-}
-
-#[derive(Default)]
-struct Receiver {
-    unread: VecDeque<u8>,
-    early: BTreeMap<u64, Chunk>,
-    received: u64,
-    advertised: u64,
-    is_closed: bool,
-    /// By the application, which then no longer waits for data.
-    is_shut: bool,
-    has_changed: bool,
 }
 
 /// What the application does.
@@ -90,21 +53,16 @@ impl Connection {
             local,
             remote,
             phase: owner.map_or(Phase::Accepting, |_| Phase::Connecting),
+            timers: Timers::default(),
+            filed_at: None,
             owner,
             is_confirmed: owner.is_none(),
             untold: None,
             is_released: false,
             owes_ack: true,
             owes_reset: false,
-            timer: None,
-            sender: Sender {
-                limit: BUFFER_BYTES,
-                ..Sender::default()
-            },
-            receiver: Receiver {
-                advertised: BUFFER_BYTES,
-                ..Receiver::default()
-            },
+            sender: Sender::new(),
+            receiver: Receiver::new(),
         }
     }
 
@@ -117,9 +75,12 @@ impl Connection {
     /// The result of calling `connect` again.
     pub(crate) fn confirm(&mut self) -> Result<()> {
         match self.phase {
-            Phase::Failed(error) => Err(self.tell(error)),
-            Phase::Open if replace(&mut self.is_confirmed, true) => Err(Error::IsConnected),
-            Phase::Open => Ok(()),
+            _ if self.is_confirmed => Err(Error::IsConnected),
+            Phase::Failed => Err(self.take_error().unwrap_or(Error::ConnectionAborted)),
+            Phase::Open => {
+                self.is_confirmed = true;
+                Ok(())
+            }
             _ => Err(Error::Already),
         }
     }
@@ -133,13 +94,12 @@ impl Connection {
     }
 
     pub(crate) fn readiness(&self) -> Readiness {
-        let has_failed = self.failure().is_some();
-        let is_read_closed = has_failed || self.receiver.has_ended();
+        let is_read_closed = self.is_read_closed();
         Readiness {
             is_readable: is_read_closed || self.unread() > 0,
-            is_writable: self.is_open() && self.sender.room() > 0 || self.write_error().is_some(),
+            is_writable: self.is_open() && self.sender.room() > 0 || self.is_write_closed(),
             is_read_closed,
-            is_hung_up: has_failed || is_read_closed && self.sender.is_closed,
+            is_hung_up: is_read_closed && self.is_write_closed(),
             has_error: self.untold.is_some(),
         }
     }
@@ -148,29 +108,25 @@ impl Connection {
         self.untold.take()
     }
 
-    /// What arrived before a failure can still be read, as on Linux.
+    /// What arrived before a failure can still be read, the end of the stream included.
     pub(crate) fn read(&mut self, buffer: &mut [u8], consumes: bool) -> Result<usize> {
-        if self.unread() == 0 && !self.receiver.has_ended() {
-            return Err(self
-                .failure()
-                .map_or(Error::WouldBlock, |error| self.tell(error)));
+        if self.unread() == 0 && !self.receiver.is_closed {
+            return match self.take_error() {
+                None if self.is_read_closed() => Ok(0),
+                error => Err(error.unwrap_or(Error::WouldBlock)),
+            };
         }
-        let receiver = &mut self.receiver;
-        let count = receiver.unread.len().min(buffer.len());
-        let (front, back) = receiver.unread.as_slices();
-        let from_front = count.min(front.len());
-        buffer[..from_front].copy_from_slice(&front[..from_front]);
-        buffer[from_front..count].copy_from_slice(&back[..count - from_front]);
+        let count = self.receiver.copy_to(buffer);
         if consumes {
-            receiver.unread.drain(..count);
-            self.owes_ack |= receiver.limit() >= receiver.advertised + BUFFER_BYTES / 2;
+            self.receiver.unread.drain(..count);
+            self.owes_ack |= self.receiver.has_room_to_tell();
         }
         Ok(count)
     }
 
     pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<usize> {
-        if let Some(error) = self.write_error() {
-            return Err(self.tell(error));
+        if self.is_write_closed() {
+            return Err(self.take_error().unwrap_or(Error::BrokenPipe));
         }
         let count = bytes.len().min(self.sender.room());
         if !self.is_open() || count == 0 && !bytes.is_empty() {
@@ -195,8 +151,8 @@ impl Connection {
 
     /// Closes in good order, unless that would discard data that the application has not read.
     pub(crate) fn release(&mut self) {
-        (self.is_released, self.owner) = (true, None);
         if self.is_open() && self.unread() == 0 {
+            (self.is_released, self.owner) = (true, None);
             self.sender.close();
         } else {
             self.abort();
@@ -204,44 +160,17 @@ impl Connection {
     }
 
     pub(crate) fn abort(&mut self) {
-        self.is_released = true;
-        self.reset();
-    }
-
-    /// Ends it with what can be sent at once. An end that would wait for the peer's window is a reset.
-    pub(crate) fn hang_up(&mut self) {
-        let is_accepted = self.owner.is_some() || self.is_released;
-        let fits = self.sender.written <= self.sender.limit + u64::from(self.sender.is_closed);
-        if self.is_open() && is_accepted && fits && self.unread() == 0 {
-            self.sender.close();
-        } else {
-            self.reset();
-        }
-    }
-
-    fn reset(&mut self) {
+        (self.is_released, self.owner) = (true, None);
         self.owes_reset |= matches!(self.phase, Phase::Open | Phase::Accepting);
         self.fail(Error::ConnectionReset);
     }
 
-    fn tell(&mut self, error: Error) -> Error {
-        self.untold = None;
-        error
+    fn is_read_closed(&self) -> bool {
+        self.phase == Phase::Failed || self.receiver.has_ended()
     }
 
-    fn failure(&self) -> Option<Error> {
-        match self.phase {
-            Phase::Failed(error) => Some(error),
-            _ => None,
-        }
-    }
-
-    fn write_error(&self) -> Option<Error> {
-        match self.failure() {
-            _ if self.sender.is_closed => Some(Error::BrokenPipe),
-            Some(Error::ConnectionReset) if self.receiver.is_closed => Some(Error::BrokenPipe),
-            failure => failure,
-        }
+    fn is_write_closed(&self) -> bool {
+        self.phase == Phase::Failed || self.sender.is_closed
     }
 }
 
@@ -250,33 +179,39 @@ impl Connection {
     /// True if the segment completes a peer's handshake, so that the connection can be accepted.
     pub(crate) fn receive(&mut self, now: Duration, Segment { from, body, .. }: Segment) -> bool {
         let was_accepting = self.phase == Phase::Accepting;
-        if let Some(timer) = &mut self.timer {
-            timer.silent_since = now;
-        }
+        let waits_for_room = self.is_open() && !self.sender.has_sent_any();
+        self.timers.note_heard(now, waits_for_room);
         match body {
-            Body::Reset if self.phase == Phase::Connecting => self.fail(Error::ConnectionRefused),
-            Body::Reset => self.fail(Error::ConnectionReset),
+            Body::Reset => self.take_reset(),
             Body::Syn => self.owes_ack = true,
             Body::SynAck => {
                 self.remote = from;
                 self.owes_ack = true;
-                self.open();
+                self.open(now);
             }
-            Body::Ack(progress) => self.note(progress),
-            Body::Probe(progress) => {
-                self.note(progress);
+            Body::Ack(progress) => self.note(now, progress),
+            Body::Probe(progress) | Body::KeepAlive(progress) => {
+                self.note(now, progress);
                 self.owes_ack = true;
             }
             Body::Data(progress, chunk) => {
-                self.note(progress);
+                self.note(now, progress);
                 self.owes_ack = true;
                 self.receiver.insert(chunk);
-                if self.is_released && !self.receiver.unread.is_empty() {
+                if self.is_released && self.unread() > 0 {
                     self.abort();
                 }
             }
         }
         was_accepting && self.is_open()
+    }
+
+    pub(crate) fn take_reset(&mut self) {
+        self.fail(match self.phase {
+            Phase::Connecting => Error::ConnectionRefused,
+            _ if self.receiver.is_closed && !self.sender.is_closed => Error::BrokenPipe,
+            _ => Error::ConnectionReset,
+        });
     }
 
     /// Tells its socket which sides have changed since the last report.
@@ -291,196 +226,117 @@ impl Connection {
 
     /// Sends whatever is due at `now`.
     pub(crate) fn transmit(&mut self, now: Duration, mut send: impl FnMut(Segment)) {
-        let is_retry = self.expire(now);
         let (from, to) = (self.local, self.remote);
         let mut send = |body| send(Segment { from, to, body });
-        let owes_ack = take(&mut self.owes_ack);
+        let (awaited, owes_ack) = (self.awaited(), take(&mut self.owes_ack));
+        let due = self.timers.expire(now, awaited);
         match self.phase {
-            Phase::Failed(_) if take(&mut self.owes_reset) => {
+            _ if due == Due::GiveUp => {
+                // Linux tells the peer only when it is keep-alive that gives up.
+                if awaited == Awaited::Anything {
+                    send(Body::Reset);
+                }
+                self.fail(Error::TimedOut);
+            }
+            Phase::Failed if take(&mut self.owes_reset) => {
                 // A real write would have left at once, ahead of the reset.
-                self.transmit_data(false, false, &mut send);
+                self.transmit_data(now, Due::Nothing, false, &mut send);
                 send(Body::Reset);
             }
-            Phase::Connecting if owes_ack || is_retry => send(Body::Syn),
-            Phase::Accepting if owes_ack || is_retry => send(Body::SynAck),
-            Phase::Open => self.transmit_data(owes_ack, is_retry, send),
+            Phase::Connecting if owes_ack || due == Due::Retry => send(Body::Syn),
+            Phase::Accepting if owes_ack || due == Due::Retry => send(Body::SynAck),
+            Phase::Open => self.transmit_data(now, due, owes_ack, send),
             _ => {}
         }
-        let awaits_answer = match self.phase {
-            Phase::Connecting | Phase::Accepting => true,
-            Phase::Open => !self.sender.unacknowledged.is_empty(),
-            Phase::Failed(_) => false,
-        };
-        let fresh = Timer {
-            due: now + RETRY_FIRST,
-            interval: RETRY_FIRST,
-            silent_since: now,
-        };
-        self.timer = awaits_answer.then(|| self.timer.unwrap_or(fresh));
+        self.timers.arm(now, self.awaited());
     }
 
-    /// The offset up to which the peer has all that was written, or never will.
-    pub(crate) fn delivered(&self) -> u64 {
-        let oldest = self.sender.unacknowledged.front();
-        oldest
-            .filter(|_| self.is_open())
-            .map_or(self.written(), |chunk| chunk.offset)
+    /// How much of what was written up to `offset` it is still trying to deliver.
+    pub(crate) fn owed(&self, offset: u64) -> u64 {
+        offset.saturating_sub(self.sender.delivered()) * u64::from(self.is_open())
     }
 
     pub(crate) fn written(&self) -> u64 {
         self.sender.written
     }
 
-    pub(crate) fn deadline(&self) -> Option<Duration> {
-        self.timer.map(|timer| timer.due)
-    }
-
     /// Whether nothing more can happen, so that the connection can be forgotten.
     pub(crate) fn is_over(&self) -> bool {
-        match self.phase {
-            Phase::Failed(_) => self.is_released,
-            _ => {
-                self.is_released && self.receiver.is_closed && self.sender.unacknowledged.is_empty()
-            }
+        self.is_released && (self.phase == Phase::Failed || self.is_finished())
+    }
+
+    /// Whether it is open, and one of its directions has more to carry.
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.is_open() && !self.is_finished()
+    }
+
+    fn is_finished(&self) -> bool {
+        self.receiver.is_closed && self.sender.is_closed && self.sender.is_idle()
+    }
+
+    fn awaited(&self) -> Awaited {
+        match (self.phase, self.sender.is_idle(), self.is_released) {
+            (Phase::Connecting, ..) => Awaited::Accept,
+            (Phase::Accepting, ..) => Awaited::HandshakeEnd,
+            (Phase::Open, false, false) => Awaited::Progress,
+            (Phase::Open, false, true) => Awaited::LastProgress,
+            (Phase::Open, true, false) if !self.is_finished() => Awaited::Anything,
+            _ => Awaited::Nothing,
         }
     }
 
-    fn transmit_data(&mut self, owes_ack: bool, is_retry: bool, mut send: impl FnMut(Body)) {
-        let progress = Progress {
-            received: self.receiver.received,
-            limit: self.receiver.limit(),
-        };
-        let sender = &mut self.sender;
-        let first = if is_retry { 0 } else { sender.sent };
-        let fits = |chunk: &&Chunk| chunk.offset + chunk.bytes.len() as u64 <= sender.limit;
-        sender.sent = first;
-        for chunk in sender.unacknowledged.range(first..).take_while(fits) {
+    /// During a back-off only the oldest chunk is tried, so a link that has healed stays silent
+    /// until the next try, whatever the application writes.
+    fn transmit_data(
+        &mut self,
+        now: Duration,
+        due: Due,
+        owes_ack: bool,
+        mut send: impl FnMut(Body),
+    ) {
+        let (progress, stamp) = (self.receiver.progress(), now.as_micros() as u64);
+        let mut has_sent = false;
+        let mut send_chunk = |chunk: &Chunk| {
+            has_sent = true;
             send(Body::Data(progress, chunk.clone()));
-            sender.sent += 1;
-        }
-        if sender.sent == first {
-            match (is_retry, owes_ack) {
-                (true, _) => send(Body::Probe(progress)),
-                (false, true) => send(Body::Ack(progress)),
-                (false, false) => return,
-            }
-        }
-        self.receiver.advertised = progress.limit;
-    }
-
-    /// Whether the timer calls for sending again.
-    fn expire(&mut self, now: Duration) -> bool {
-        let Some(timer) = self.timer.as_mut().filter(|timer| timer.due <= now) else {
-            return false;
         };
-        let patience = if self.phase == Phase::Open {
-            DATA_PATIENCE
-        } else {
-            HANDSHAKE_PATIENCE
-        };
-        if now - timer.silent_since >= patience {
-            self.fail(Error::TimedOut);
-            return false;
+        (self.sender).resend(stamp, due == Due::Retry, &mut send_chunk);
+        if !self.timers.is_backing_off() {
+            self.sender.send(stamp, send_chunk);
         }
-        timer.interval = (2 * timer.interval).min(RETRY_MAX);
-        timer.due = now + timer.interval;
-        true
+        match due {
+            _ if has_sent => {}
+            Due::Retry => send(Body::Probe(progress)),
+            Due::KeepAlive => send(Body::KeepAlive(progress)),
+            _ if owes_ack => send(Body::Ack(progress)),
+            _ => return,
+        }
+        self.receiver.note_advertised();
     }
 
-    fn note(&mut self, progress: Progress) {
-        self.open();
-        let sender = &mut self.sender;
-        let count = sender
-            .unacknowledged
-            .partition_point(|chunk| chunk.end() <= progress.received);
-        if count > 0 || progress.limit > sender.limit && sender.sent == 0 {
-            self.timer = None;
-        }
-        sender.limit = sender.limit.max(progress.limit);
-        if count > 0 {
-            sender.unacknowledged.drain(..count);
-            sender.sent -= count;
-            sender.has_changed = true;
+    fn note(&mut self, now: Duration, progress: Progress) {
+        self.open(now);
+        let margin = self.timers.retry_interval().as_micros() as u64 / 2;
+        let round_trip = now.saturating_sub(Duration::from_micros(progress.echo));
+        match self.sender.note(progress, margin) {
+            Gain::Delivery => self.timers.note_progress(Some(round_trip)),
+            Gain::Room => self.timers.note_progress(None),
+            Gain::Nothing => {}
         }
     }
 
-    fn open(&mut self) {
+    fn open(&mut self, now: Duration) {
         if matches!(self.phase, Phase::Connecting | Phase::Accepting) {
             self.phase = Phase::Open;
-            self.timer = None;
+            self.timers.note_handshake(now);
             self.sender.has_changed = true;
         }
     }
 
     fn fail(&mut self, error: Error) {
-        self.is_released |= self.phase == Phase::Accepting;
-        (self.phase, self.untold) = (Phase::Failed(error), Some(error));
+        self.is_released |= replace(&mut self.phase, Phase::Failed) == Phase::Accepting;
+        self.untold = Some(error);
         self.sender.has_changed = true;
         self.receiver.has_changed = true;
-    }
-}
-
-impl Sender {
-    fn room(&self) -> usize {
-        let oldest = self.unacknowledged.front();
-        let buffered = oldest.map_or(0, |chunk| self.written - chunk.offset);
-        BUFFER_BYTES.saturating_sub(buffered) as usize
-    }
-
-    fn append(&mut self, mut bytes: &[u8]) {
-        let waiting = self.unacknowledged.len() - self.sent;
-        if waiting >= SEPARATE_WRITES_MAX
-            && let Some(last) = self.unacknowledged.back_mut()
-        {
-            let (joined, rest) =
-                bytes.split_at(bytes.len().min(CHUNK_BYTES_MAX - last.bytes.len()));
-            last.bytes.extend_from_slice(joined);
-            self.written = last.end();
-            bytes = rest;
-        }
-        for piece in bytes.chunks(CHUNK_BYTES_MAX) {
-            self.push(piece.to_vec());
-        }
-    }
-
-    fn close(&mut self) {
-        if !replace(&mut self.is_closed, true) {
-            self.push(Vec::new());
-            self.has_changed = true;
-        }
-    }
-
-    fn push(&mut self, bytes: Vec<u8>) {
-        let chunk = Chunk {
-            offset: self.written,
-            bytes,
-        };
-        self.written = chunk.end();
-        self.unacknowledged.push_back(chunk);
-    }
-}
-
-impl Receiver {
-    fn has_ended(&self) -> bool {
-        self.is_closed || self.is_shut
-    }
-
-    fn limit(&self) -> u64 {
-        self.received - self.unread.len() as u64 + BUFFER_BYTES
-    }
-
-    fn insert(&mut self, chunk: Chunk) {
-        if chunk.offset > self.received {
-            self.early.insert(chunk.offset, chunk);
-        } else if chunk.offset == self.received {
-            let mut next = Some(chunk);
-            while let Some(chunk) = next {
-                self.received = chunk.end();
-                self.is_closed = chunk.bytes.is_empty();
-                self.unread.extend(&chunk.bytes);
-                next = self.early.remove(&self.received);
-            }
-            self.has_changed = true;
-        }
     }
 }

@@ -26,6 +26,8 @@ pub enum Error {
     AddressNotAvailable = 99,
     #[error("no node has that address")]
     NetworkUnreachable = 101,
+    #[error("the connection failed, and another call was told why")]
+    ConnectionAborted = 103,
     #[error("the connection was reset")]
     ConnectionReset = 104,
     #[error("a million datagrams were sent at one instant; a loop must sleep")]
@@ -72,6 +74,7 @@ impl From<Error> for io::Error {
             Error::AddressInUse => ErrorKind::AddrInUse,
             Error::AddressNotAvailable => ErrorKind::AddrNotAvailable,
             Error::NetworkUnreachable => ErrorKind::NetworkUnreachable,
+            Error::ConnectionAborted => ErrorKind::ConnectionAborted,
             Error::ConnectionReset => ErrorKind::ConnectionReset,
             Error::NotConnected | Error::DestinationRequired => ErrorKind::NotConnected,
             Error::TimedOut => ErrorKind::TimedOut,

@@ -5,6 +5,7 @@
 //! [`Interface`] carries its packets over a [`simdrill::Node`], to the nodes in the run's [`Names`].
 //! A front end takes turns: receive packets, handle [`Event`]s, run the application, and transmit.
 
+mod buffers;
 mod connection;
 mod error;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -12,15 +13,17 @@ pub mod files;
 mod host;
 mod interface;
 mod names;
+mod options;
 mod packet;
 mod ports;
 mod socket;
 mod tcp;
+mod timers;
 
 pub use error::{Discard, Error};
 pub use host::Host;
 pub use interface::Interface;
 pub use names::Names;
+pub use options::{OptionName, Options};
 pub use packet::Packet;
 pub use socket::{Event, Protocol, Readiness, Socket};
-pub use tcp::Written;

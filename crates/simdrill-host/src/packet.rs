@@ -42,6 +42,7 @@ pub(crate) enum Body {
     /// Asks for an `Ack`, in case the one that opened the window was lost.
     Probe(Progress),
     Data(Progress, Chunk),
+    KeepAlive(Progress),
 }
 
 /// What the sender of a segment has received, and the offset up to which it has room.
@@ -49,12 +50,16 @@ pub(crate) enum Body {
 pub(crate) struct Progress {
     pub(crate) received: u64,
     pub(crate) limit: u64,
+    /// The latest stamp that has reached it.
+    pub(crate) echo: u64,
 }
 
 /// A piece of the stream. An empty one is the end of the stream, and takes up one offset.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Chunk {
     pub(crate) offset: u64,
+    /// When it was last sent, in microseconds by its sender's clock.
+    pub(crate) stamp: u64,
     #[serde(with = "serde_bytes")]
     pub(crate) bytes: Vec<u8>,
 }
@@ -63,8 +68,18 @@ pub(crate) struct Chunk {
 pub(crate) struct Datagram {
     pub(crate) from: u16,
     pub(crate) to: u16,
+    pub(crate) kind: DatagramKind,
     #[serde(with = "serde_bytes")]
     pub(crate) bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum DatagramKind {
+    Plain,
+    /// Only a connected socket hears of a closed port, so only its datagrams draw a refusal.
+    Connected,
+    /// ICMP's "port unreachable".
+    Refusal,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +120,7 @@ impl fmt::Debug for Segment {
             Body::SynAck => f.write_str("accept"),
             Body::Reset => f.write_str("reset"),
             Body::Ack(progress) => write!(f, "ack {}", progress.received),
+            Body::KeepAlive(_) => f.write_str("keep-alive"),
             Body::Probe(_) => f.write_str("window probe"),
             Body::Data(_, chunk) if chunk.bytes.is_empty() => f.write_str("close"),
             Body::Data(_, chunk) => {
@@ -124,7 +140,10 @@ impl fmt::Debug for Segment {
 impl fmt::Debug for Datagram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "udp {}>{} ", self.from, self.to)?;
-        write_bytes(f, &self.bytes)
+        match self.kind {
+            DatagramKind::Refusal => f.write_str("refusal"),
+            _ => write_bytes(f, &self.bytes),
+        }
     }
 }
 

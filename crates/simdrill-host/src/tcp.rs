@@ -1,6 +1,6 @@
 //! One host's TCP connections: which of them a segment is for, and which must send.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ const KEPT: &str = "a connection is kept until it is released";
 
 /// How much had been written to each of a host's streams at some moment.
 #[derive(Debug)]
-pub struct Written(Vec<(u64, u64)>);
+pub(crate) struct Written(Vec<(u64, u64)>);
 
 pub(crate) struct Connections {
     by_number: BTreeMap<u64, Connection>,
@@ -21,8 +21,8 @@ pub(crate) struct Connections {
     latest_number: u64,
     /// Connections that may have something to send.
     touched: Vec<u64>,
-    /// No timer is due before this.
-    pub(crate) deadline: Option<Duration>,
+    /// A timer that moves later stays filed where it was, since most are cancelled.
+    agenda: BTreeSet<(Duration, u64)>,
 }
 
 impl Connections {
@@ -32,7 +32,7 @@ impl Connections {
             accepted: BTreeMap::new(),
             latest_number: u64::from(incarnation) << 32,
             touched: Vec::new(),
-            deadline: None,
+            agenda: BTreeSet::new(),
         }
     }
 
@@ -48,9 +48,28 @@ impl Connections {
         self.by_number.get(&number).expect(KEPT)
     }
 
-    pub(crate) fn hang_up(&mut self) {
-        self.touched.extend(self.by_number.keys());
-        self.by_number.values_mut().for_each(Connection::hang_up);
+    /// Takes over another's connections, and goes on with its own numbers.
+    pub(crate) fn take_from(&mut self, other: &mut Self) {
+        self.by_number.append(&mut other.by_number);
+        self.accepted.append(&mut other.accepted);
+        self.touched.append(&mut other.touched);
+        self.agenda.append(&mut other.agenda);
+    }
+
+    /// Changes each connection for which `action` says that it has, and says whether there was any.
+    pub(crate) fn act_on_some(
+        &mut self,
+        events: &mut VecDeque<Event>,
+        mut action: impl FnMut(&mut Connection) -> bool,
+    ) -> bool {
+        let count = self.touched.len();
+        for (&number, connection) in &mut self.by_number {
+            if action(connection) {
+                connection.report(events);
+                self.touched.push(number);
+            }
+        }
+        self.touched.len() > count
     }
 
     pub(crate) fn written(&self) -> Written {
@@ -61,10 +80,9 @@ impl Connections {
         )
     }
 
-    pub(crate) fn owes(&self, written: &Written) -> bool {
-        written.0.iter().any(|(number, offset)| {
-            (self.by_number.get(number)).is_some_and(|connection| connection.delivered() < *offset)
-        })
+    pub(crate) fn owed(&self, written: &Written) -> u64 {
+        let owed = |(number, offset): &(u64, u64)| Some(self.by_number.get(number)?.owed(*offset));
+        written.0.iter().filter_map(owed).sum()
     }
 
     /// Changes a connection, which will then be asked what it has to send.
@@ -90,10 +108,10 @@ impl Connections {
         outbox: &mut Outbox,
         events: &mut VecDeque<Event>,
     ) {
-        if self.deadline.take_if(|deadline| *deadline <= now).is_some() {
-            let timed =
-                (self.by_number.iter()).filter(|(_, connection)| connection.deadline().is_some());
-            self.touched.extend(timed.map(|(number, _)| number));
+        while self.deadline().is_some_and(|deadline| deadline <= now)
+            && let Some((_, number)) = self.agenda.pop_first()
+        {
+            self.act(number, events, |connection| connection.filed_at = None);
         }
         for number in self.touched.drain(..) {
             let Some(connection) = self.by_number.get_mut(&number) else {
@@ -104,7 +122,14 @@ impl Connections {
                 outbox.push_back((host, Packet(Payload::Tcp(segment))))
             });
             connection.report(events);
-            self.deadline = self.deadline.into_iter().chain(connection.deadline()).min();
+            let (filed, due) = (connection.filed_at, connection.timers.deadline());
+            let earliest = filed.into_iter().chain(due).min();
+            connection.filed_at = earliest.filter(|_| !connection.is_over());
+            if connection.filed_at != filed {
+                filed.map(|at| self.agenda.remove(&(at, number)));
+                self.agenda
+                    .extend(connection.filed_at.map(|at| (at, number)));
+            }
             if connection.is_over() {
                 // On loopback both ends are in this table, and only one of them owns the entry.
                 let key = (host, connection.remote.number);
@@ -116,18 +141,32 @@ impl Connections {
         }
     }
 
+    /// No timer is due before this.
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.agenda.first().map(|&(at, _)| at)
+    }
+
+    /// Whether a segment would start a handshake, or complete one that a peer started.
+    pub(crate) fn would_admit(&self, Segment { to, body, .. }: &Segment) -> bool {
+        match body {
+            Body::Syn => true,
+            Body::Reset => false,
+            _ => (self.by_number.get(&to.number)).is_some_and(|it| it.phase == Phase::Accepting),
+        }
+    }
+
     /// The connection that a segment from `host` is for. A first `Syn` makes one, if it is heard.
     pub(crate) fn addressee(
         &mut self,
         host: IpAddr,
         Segment { from, to, body }: &Segment,
-        is_heard: impl FnOnce() -> bool,
+        is_heard: bool,
     ) -> Option<u64> {
         let number = match body {
             Body::Syn => match self.accepted.get(&(host, from.number)) {
                 Some(&number) => number,
                 None => {
-                    let number = is_heard().then(|| self.add(host, to.port, *from, None))?;
+                    let number = is_heard.then(|| self.add(host, to.port, *from, None))?;
                     self.accepted.insert((host, from.number), number);
                     number
                 }
@@ -137,7 +176,7 @@ impl Connections {
         let connection = self.by_number.get(&number)?;
         let fits = match connection.phase {
             Phase::Connecting => matches!(body, Body::SynAck | Body::Reset),
-            Phase::Failed(_) => false,
+            Phase::Failed => false,
             _ => connection.remote == *from,
         };
         (fits && connection.host == host).then_some(number)

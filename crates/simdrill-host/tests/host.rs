@@ -3,10 +3,16 @@
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
 use std::time::Duration;
 
-use simdrill_host::{Discard, Error, Event, Host, Names, Packet, Protocol, Readiness, Socket};
+use simdrill_host::{
+    Discard, Error, Event, Host, Names, OptionName, Packet, Protocol, Readiness, Socket,
+};
 
 const CLIENT: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 0, 1));
 const SERVER: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 0, 2));
+
+const KEEP_ALIVE: OptionName = (1, 9);
+const LINGER: OptionName = (1, 13);
+const USER_TIMEOUT: OptionName = (6, 18);
 
 struct Pair {
     client: Host,
@@ -43,6 +49,20 @@ impl Pair {
         );
         self.settle();
         socket
+    }
+
+    /// Loses all that the client sends until it falls silent, and gives the time of each try in ms.
+    fn unanswered(&mut self) -> Vec<u128> {
+        let mut tries = Vec::new();
+        loop {
+            while self.client.poll_transmit(self.now).is_some() {
+                tries.push(self.now.as_millis());
+            }
+            let Some(next) = self.client.poll_timeout() else {
+                return tries;
+            };
+            self.now = next;
+        }
     }
 
     fn settle(&mut self) {
@@ -88,7 +108,7 @@ fn bind(host: &mut Host, protocol: Protocol, address: &str) -> Result<Socket, Er
 
 fn listen(host: &mut Host, address: &str) -> Socket {
     let socket = bind(host, Protocol::Tcp, address).unwrap();
-    host.listen(socket).unwrap();
+    host.listen(socket, 128).unwrap();
     socket
 }
 
@@ -96,6 +116,11 @@ fn read(host: &mut Host, socket: Socket) -> Result<Vec<u8>, Error> {
     let mut buffer = vec![0; host.unread(socket) + 1];
     let (count, _) = host.recv(socket, &mut buffer)?;
     Ok(buffer[..count].to_vec())
+}
+
+fn set(host: &mut Host, socket: Socket, name: OptionName, value: &[i32]) {
+    let bytes: Vec<u8> = value.iter().flat_map(|word| word.to_le_bytes()).collect();
+    host.set_option(socket, name, &bytes).unwrap();
 }
 
 fn events(host: &mut Host) -> Vec<Event> {
@@ -146,13 +171,95 @@ fn a_silent_peer_is_tried_on_a_timer_until_the_connect_times_out() {
     let mut pair = Pair::new();
     let socket = pair.client.open(Protocol::Tcp);
     let _ = pair.client.connect(socket, at("10.0.0.2:80"));
-    while pair.exchange(Vec::clear) {
-        pair.now = pair.client.poll_timeout().unwrap();
-    }
-    assert!((127..131).contains(&pair.now.as_secs()));
-    assert_eq!(pair.client.poll_timeout(), None);
+    assert_eq!(
+        pair.unanswered(),
+        [0, 1, 3, 7, 15, 31, 63].map(|second| second * 1_000)
+    );
+    assert_eq!(pair.now.as_secs(), 127);
     assert!(events(&mut pair.client).contains(&Event::Writable(socket)));
     assert_eq!(pair.client.take_error(socket), Some(Error::TimedOut));
+}
+
+#[test]
+fn data_is_tried_15_more_times_up_to_120_seconds_apart_unless_it_is_closed_or_has_a_user_timeout() {
+    let (mut pair, client, _) = Pair::connected();
+    pair.client.send(client, b"x", None).unwrap();
+    let gaps: Vec<_> = pair
+        .unanswered()
+        .windows(2)
+        .map(|two| two[1] - two[0])
+        .collect();
+    assert_eq!(
+        gaps,
+        (0..15)
+            .map(|count| (200 << count).min(120_000))
+            .collect::<Vec<_>>()
+    );
+    assert_eq!(pair.now.as_millis(), 924_600);
+    assert_eq!(read(&mut pair.client, client), Err(Error::TimedOut));
+
+    let (mut pair, client, _) = Pair::connected();
+    pair.client.close(client);
+    assert_eq!(
+        (pair.unanswered().len(), pair.now.as_millis()),
+        (9, 102_200)
+    );
+
+    let (mut pair, client, _) = Pair::connected();
+    set(&mut pair.client, client, USER_TIMEOUT, &[1_000]);
+    pair.client.send(client, b"x", None).unwrap();
+    assert_eq!(
+        (pair.unanswered(), pair.now.as_millis()),
+        (vec![0, 200, 600], 1_000)
+    );
+    assert_eq!(read(&mut pair.client, client), Err(Error::TimedOut));
+}
+
+#[test]
+fn keep_alive_probes_an_idle_peer_and_resets_one_that_stays_silent() {
+    for (user_timeout, probes) in [(0, 9), (7_300_000, 2)] {
+        let (mut pair, client, _) = Pair::connected();
+        set(&mut pair.client, client, KEEP_ALIVE, &[1]);
+        set(&mut pair.client, client, USER_TIMEOUT, &[user_timeout]);
+        pair.settle();
+        pair.now = Duration::from_secs(7_200);
+        pair.settle();
+        // The last is the reset.
+        let expected = (0..=probes).map(|count| (14_400 + 75 * count) * 1_000);
+        assert_eq!(pair.unanswered(), expected.collect::<Vec<_>>());
+        assert_eq!(read(&mut pair.client, client), Err(Error::TimedOut));
+    }
+}
+
+#[test]
+fn a_peer_with_no_room_is_waited_for_as_long_as_it_answers() {
+    let (mut pair, client, server) = Pair::connected();
+    while pair.client.send(client, &[0; 1_024], None).is_ok() {
+        pair.settle();
+    }
+    while pair.now.as_secs() < 3_600 {
+        pair.now = pair.client.poll_timeout().unwrap();
+        pair.settle();
+    }
+    for _ in 0..2 {
+        assert_eq!(read(&mut pair.server, server).unwrap().len(), 64 << 10);
+        pair.settle();
+    }
+}
+
+#[test]
+fn a_socket_whose_connect_has_failed_can_connect_anew() {
+    let (mut pair, peer) = (Pair::new(), at("10.0.0.2:80"));
+    let socket = pair.dial("10.0.0.2:80");
+    listen(&mut pair.server, "0.0.0.0:80");
+    for expected in [
+        Err(Error::ConnectionRefused),
+        Err(Error::InProgress),
+        Ok(()),
+    ] {
+        assert_eq!(pair.client.connect(socket, peer), expected);
+        pair.settle();
+    }
 }
 
 #[test]
@@ -171,7 +278,7 @@ fn bytes_arrive_once_and_in_order_through_loss_copies_and_reordering() {
             });
             received.extend(read(&mut pair.server, server).unwrap_or_default());
             pair.now += Duration::from_millis(100);
-            assert!(pair.now.as_secs() < 600, "seed {seed} is stuck");
+            assert!(pair.now.as_secs() < 900, "seed {seed} is stuck");
         }
         assert!(received == sent, "seed {seed}");
     }
@@ -216,11 +323,15 @@ fn a_shutdown_ends_one_direction_after_its_data() {
 fn a_close_is_orderly_unless_it_aborts_or_leaves_data_unread() {
     type Close = fn(&mut Host, Socket);
     let reset = Err(Error::ConnectionReset);
+    let abort = |host: &mut Host, socket| {
+        set(host, socket, LINGER, &[1, 0]);
+        host.close(socket);
+    };
     let cases: [(Close, &[u8], _); 4] = [
         (Host::close, b"", Ok(Vec::new())),
-        (|host, _| host.close_all(), b"", Ok(Vec::new())),
+        (|host, _| *host = host.hang_up(), b"", Ok(Vec::new())),
         (Host::close, b"unread", reset.clone()),
-        (Host::abort, b"", reset),
+        (abort, b"", reset),
     ];
     for (close, unread, expected) in cases {
         let (mut pair, client, server) = Pair::connected();
@@ -332,6 +443,7 @@ fn each_errno_is_the_one_that_linux_describes_so() {
         (Error::AddressInUse, "in use"),
         (Error::AddressNotAvailable, "ddress"),
         (Error::NetworkUnreachable, "unreachable"),
+        (Error::ConnectionAborted, "abort"),
         (Error::ConnectionReset, "reset by peer"),
         (Error::NoBuffers, "No buffer space"),
         (Error::IsConnected, " connected"),

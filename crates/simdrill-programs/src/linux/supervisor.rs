@@ -11,7 +11,7 @@ use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use simdrill::driver::{self, NodeDriver};
 use simdrill::{FailureKind, Node, secs};
-use simdrill_host::{Interface, Names, Written};
+use simdrill_host::{Interface, Names};
 
 use super::command::Command;
 use super::kernel::{Kernel, describe_ending};
@@ -22,13 +22,15 @@ use super::trace::{LaunchError, Lost, Pinned};
 
 const RESTART_DELAY: Duration = secs(1);
 const FALSE_STARTS_MAX: u32 = 5;
-/// How long the end of a run waits for a client's last bytes to arrive, and for a server to act.
+/// The statuses of an orderly end after SIGTERM. Shells and Java turn the signal into the code 143.
+const STOPPED: [i32; 3] = [0, libc::SIGTERM, (128 + libc::SIGTERM) << 8];
+/// How long the end of a run waits for a server to act.
 const LINGER: Duration = secs(10);
 
 /// Dropping it kills the programs and sends nothing, as a crash must.
 struct Supervisor {
     kernel: Kernel,
-    interface: Interface,
+    interface: Rc<Interface>,
     command: Command,
     /// By the node's clock.
     start_at: Option<Duration>,
@@ -38,6 +40,9 @@ struct Supervisor {
     finish_by: Option<Duration>,
     /// How often a supervised server has exited at once. None once it has run.
     false_starts: Option<u32>,
+    stop: Stop,
+    /// Asks for a turn.
+    waker: Waker,
     exit: Rc<Exit>,
     ends: LooseEnds,
     _pinned: Option<Rc<Pinned>>,
@@ -46,8 +51,6 @@ struct Supervisor {
 /// What must finish before the run is judged, so that a server cannot fail unseen just after it.
 #[derive(Default)]
 struct LooseEnds {
-    /// What a client had written when it exited.
-    parting: Option<Written>,
     /// Whether the programs have been at work ever since they started, or since something arrived.
     is_reacting: bool,
     is_asked: Cell<bool>,
@@ -55,7 +58,14 @@ struct LooseEnds {
     are_left: bool,
 }
 
-/// Tells a client's boot that its program has exited.
+#[derive(PartialEq, Eq)]
+enum Stop {
+    Unasked,
+    Asked,
+    Signalled,
+}
+
+/// Tells a client's boot, or a server that was asked to stop, that its program has exited.
 #[derive(Default)]
 struct Exit {
     has_come: Cell<bool>,
@@ -78,7 +88,10 @@ pub(crate) async fn boot(site: Rc<Site>, node: Node) {
     }
     let names = Names::of(&site.control);
     let (interface, host) = Interface::new(&node, &names);
-    let kernel = match Kernel::new(&node, &site, &Network::new(host, names, site.address)) {
+    let network = Network::new(host, names, site.address);
+    let lent = network.clone();
+    interface.lend(move |call| call(&mut lent.host.borrow_mut()));
+    let kernel = match Kernel::new(&node, &site, &network) {
         Ok(kernel) => kernel,
         Err(error) => return site.refuse(&format!("cannot make memory to share with it: {error}")),
     };
@@ -95,6 +108,8 @@ pub(crate) async fn boot(site: Rc<Site>, node: Node) {
             .program
             .ready_port
             .map(|_| node.now().saturating_add(site.program.ready_limit)),
+        stop: Stop::Unasked,
+        waker: Waker::noop().clone(),
         exit: exit.clone(),
         ends: LooseEnds::default(),
         _pinned: Pinned::this_thread(),
@@ -106,11 +121,30 @@ pub(crate) async fn boot(site: Rc<Site>, node: Node) {
             .iter()
             .for_each(|supervisor| supervisor.borrow_mut().kill())
     });
+    let stopped = Rc::downgrade(&supervisor);
     driver::drive(&node, Driver(supervisor));
     if site.program.is_client {
+        return exit.wait().await;
+    }
+    node.on_stop(async move {
+        if let Some(supervisor) = stopped.upgrade() {
+            supervisor.borrow_mut().stop = Stop::Asked;
+            supervisor.borrow().waker.wake_by_ref();
+        }
+        exit.wait().await;
+    });
+}
+
+impl Exit {
+    fn announce(&self) {
+        self.has_come.set(true);
+        self.waiter.take().into_iter().for_each(Waker::wake);
+    }
+
+    async fn wait(&self) {
         poll_fn(|context| {
-            exit.waiter.set(Some(context.waker().clone()));
-            if exit.has_come.get() {
+            self.waiter.set(Some(context.waker().clone()));
+            if self.has_come.get() {
                 Poll::Ready(())
             } else {
                 Poll::Pending
@@ -144,11 +178,15 @@ impl Supervisor {
     fn take_turn(&mut self, context: &mut Context<'_>) -> Option<Duration> {
         let now = self.kernel.node.now();
         self.kernel.read_clocks();
+        self.waker.clone_from(context.waker());
         self.interface
             .receive(&mut self.kernel.network.host.borrow_mut(), now, context);
         let has_arrived = self.kernel.network.take_events();
         self.kernel.has_news |= has_arrived;
         self.ends.is_reacting |= has_arrived;
+        if self.stop == Stop::Asked {
+            self.signal();
+        }
         if self.start_at.take_if(|at| *at <= now).is_some() {
             self.ends.is_reacting = true;
             self.started_at = now;
@@ -185,11 +223,7 @@ impl Supervisor {
         }
         ends.is_reacting =
             ends.is_reacting && (self.interface.has_looped() || self.kernel.is_at_work());
-        let owes = ends
-            .parting
-            .as_ref()
-            .is_some_and(|written| self.kernel.network.host.borrow().owes(written));
-        ends.are_left = (ends.is_reacting || owes) && ends.given_up_at.is_none_or(|at| now < at);
+        ends.are_left = ends.is_reacting && ends.given_up_at.is_none_or(|at| now < at);
     }
 
     fn transmit(&mut self, context: &Context<'_>) {
@@ -244,6 +278,14 @@ impl Supervisor {
         });
     }
 
+    fn signal(&mut self) {
+        (self.stop, self.start_at, self.ready_by) = (Stop::Signalled, None, None);
+        match self.kernel.has_processes() {
+            true => self.kernel.ask_to_stop(),
+            false => self.exit.announce(),
+        }
+    }
+
     fn end(&mut self, status: i32, now: Duration) {
         let (site, node) = (self.kernel.site.clone(), self.kernel.node.clone());
         let how = describe_ending(status);
@@ -253,6 +295,15 @@ impl Supervisor {
         }
         let leaves_children = self.kernel.has_processes();
         self.stop_all(&how);
+        if self.stop == Stop::Signalled {
+            let what = format!("{how} when it was asked to stop");
+            match (STOPPED.contains(&status), site.program.restarts) {
+                (true, _) => {}
+                (false, true) => self.kernel.warn(format!("{} {what}", node.name())),
+                (false, false) => site.fail(FailureKind::Program, &how, &what),
+            }
+            return self.exit.announce();
+        }
         if leaves_children && status == 0 {
             let what = format!(
                 "{how} and left processes behind, as a daemon does; make it stay in the foreground"
@@ -302,9 +353,7 @@ impl Supervisor {
                 .site
                 .fail(FailureKind::Inconclusive, "left processes", &what);
         }
-        self.ends.parting = Some(self.kernel.network.host.borrow().written());
-        self.exit.has_come.set(true);
-        self.exit.waiter.take().into_iter().for_each(Waker::wake);
+        self.exit.announce();
     }
 
     fn stop_all(&mut self, how: &str) {
@@ -357,6 +406,6 @@ impl Supervisor {
     fn kill(&mut self) {
         self.kernel.end_all();
         self.kernel.site.finish_lines(&self.kernel.node);
-        self.transmit(&Context::from_waker(Waker::noop()));
+        self.interface.hang_up();
     }
 }

@@ -5,6 +5,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
+use std::os::fd::AsRawFd;
 use std::thread;
 use std::time::Instant;
 
@@ -135,5 +136,31 @@ fn every_node_has_a_name_whatever_the_order_of_adding() {
             printed(&node.output()),
             "[[10.0.0.1:1], [10.0.0.2:1], [127.0.0.1:1]]"
         );
+    }
+}
+
+#[test]
+fn keep_alive_finds_a_crashed_server_and_keeps_a_paused_one() {
+    let server = guest(|| echo());
+    let client = guest(|| {
+        let (start, mut stream) = (Instant::now(), TcpStream::connect("server:7").unwrap());
+        for (level, name, value) in [
+            (libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1),
+            (libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, 5),
+            (libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, 2),
+            (libc::IPPROTO_TCP, libc::TCP_KEEPCNT, 3),
+        ] {
+            call!(SYS_setsockopt, stream.as_raw_fd(), level, name, &value, 4).unwrap();
+        }
+        stream.set_read_timeout(Some(secs(60))).unwrap();
+        let error = stream.read(&mut [0]).unwrap_err().kind();
+        print!("{error:?} after {}", start.elapsed().as_secs());
+    });
+    for (fault, expected) in [
+        (Fault::crash("server"), "TimedOut after 11"),
+        (Fault::pause("server"), "WouldBlock after 60"),
+        (Fault::reset("server", "client"), "ConnectionReset after 1"),
+    ] {
+        assert_eq!(under(fault.at(ms(1_500)), &server, &client), expected);
     }
 }

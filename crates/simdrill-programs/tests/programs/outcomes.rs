@@ -330,3 +330,30 @@ fn a_program_gets_its_own_name_files_and_variables_and_no_others() {
         "client {other} /node/data 10.0.0.1 simdrill-programs [] client simdrill 2 /node\n{name}"
     );
 }
+
+#[test]
+fn a_stop_lets_a_server_finish_kills_one_that_lingers_and_fails_one_that_breaks() {
+    let stopped = |trap: &str| {
+        let mut sim = Sim::new(1);
+        let script = format!("echo up; {trap}; while :; do sleep 9 & wait; done");
+        let server = sim.program("server", shell(&script));
+        sim.inject(Fault::stop("server", secs(3)).at(secs(1)).lasting(ms(1)));
+        let result = sim.run_for(secs(3)).and_then(|()| {
+            let early = server.output();
+            sim.run_for(secs(2))?;
+            sim.finish().map(|_| [early, server.output()])
+        });
+        result.map_err(|failure| failure.message().to_owned())
+    };
+    assert_eq!(stopped(":").unwrap(), ["up\nup\n"; 2]);
+    assert_eq!(
+        stopped("trap 'sleep 1; echo bye; exit' TERM").unwrap(),
+        ["up\nbye\nup\n"; 2]
+    );
+    assert_eq!(stopped("trap '' TERM").unwrap(), ["up\n", "up\nup\n"]);
+    let broken = stopped("trap 'exit 2' TERM").unwrap_err();
+    assert!(
+        broken.contains("exited with code 2 when it was asked to stop"),
+        "{broken}"
+    );
+}

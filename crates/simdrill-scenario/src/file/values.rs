@@ -99,7 +99,7 @@ fn unquoted(text: &str) -> &str {
 }
 
 /// `text` with its leading number as Rust writes it: `.5` is `0.5`, and so is `0,5`.
-fn plain(text: &str) -> Result<String, Problem> {
+pub(crate) fn plain(text: &str) -> Result<String, Problem> {
     let text = unquoted(text);
     let unit =
         text.trim_start_matches(|letter: char| letter.is_ascii_digit() || ".,".contains(letter));

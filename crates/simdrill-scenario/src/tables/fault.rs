@@ -14,10 +14,13 @@ use simdrill::{Fault, Trigger};
 
 use super::network::Pair;
 use super::signed::{Drift, Shift};
+use super::speed::Speed;
 use crate::cast::Cast;
 use crate::file::values::{Share, Time, TimeRange};
 use crate::file::{Located, Parts, Problem, add_keys};
 
+/// As in Kubernetes.
+const GRACE: Duration = Duration::from_secs(30);
 const IDLE_HELP: &str = "raise it above zero, or leave it out";
 
 #[derive(Clone, Debug, Deserialize)]
@@ -67,6 +70,8 @@ enum Kind {
     },
     /// Cuts a node off from all others.
     Isolate { node: Target },
+    /// Resets the TCP connections between two targets that are open when it starts.
+    Reset { between: Pair },
     /// Loses a share of the messages.
     Loss(Narrowed<Rate>),
     /// Delivers a share of the messages twice.
@@ -77,10 +82,18 @@ enum Kind {
     Reorder(Narrowed<RateAndBy>),
     /// Keeps messages until the fault ends.
     Hold(Narrowed<()>),
+    /// Limits how fast each link carries messages.
+    Bandwidth(Narrowed<Limit>),
     /// Crashes a node, which restarts when the fault ends.
     Crash { node: Target },
     /// Ends a node's processes until the fault ends. Its connections close, and what it wrote survives.
     Kill { node: Target },
+    /// Sends a node SIGTERM. It restarts once it has stopped and the fault has ended.
+    Stop {
+        node: Target,
+        /// How long it has to exit before it is killed. Left out, it is 30 seconds.
+        grace: Option<Time>,
+    },
     /// Freezes a node. Its timers and messages wait.
     Pause { node: Target },
     /// Makes a node's clocks wrong.
@@ -147,6 +160,11 @@ struct RateAndBy {
     by: Located<TimeRange>,
 }
 
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+struct Limit {
+    limit: Speed,
+}
+
 impl FaultTable {
     pub(crate) fn ends(&self) -> bool {
         self.0.0.length.is_some()
@@ -156,7 +174,7 @@ impl FaultTable {
     pub(crate) fn endless_outage(&self) -> Option<Duration> {
         let is_outage = matches!(
             self.0.1,
-            Kind::Crash { .. } | Kind::Kill { .. } | Kind::Pause { .. }
+            Kind::Crash { .. } | Kind::Kill { .. } | Kind::Stop { .. } | Kind::Pause { .. }
         );
         (is_outage && !self.ends()).then(|| self.last_change())
     }
@@ -183,6 +201,7 @@ impl FaultTable {
                 full: false,
                 ..
             } => "corruption stays",
+            Kind::Reset { .. } => "connections are reset once, at the start",
             _ => return None,
         };
         Some(
@@ -284,6 +303,12 @@ impl Kind {
                 let (a, b) = two_targets(a, b, cast)?;
                 Fault::disconnect(a, b)
             }
+            Self::Reset {
+                between: Pair([a, b]),
+            } => {
+                let (a, b) = two_targets(a, b, cast)?;
+                Fault::reset(a, b)
+            }
             Self::Cut { from, to } => {
                 let (from, to) = two_targets(from, to, cast)?;
                 Fault::cut(from, to)
@@ -297,7 +322,10 @@ impl Kind {
                 Fault::reorder(rate.0, by.min, by.max)
             })?,
             Self::Hold(keys) => keys.fault(cast, |()| Fault::hold())?,
-            Self::Crash { node } | Self::Kill { node } if cast.is_client(node.trim()) => {
+            Self::Bandwidth(keys) => keys.fault(cast, |keys| Fault::bandwidth(keys.limit.0))?,
+            Self::Crash { node } | Self::Kill { node } | Self::Stop { node, .. }
+                if cast.is_client(node.trim()) =>
+            {
                 let cause = format!(
                     "`{}` is a client, which runs once and cannot crash",
                     node.trim()
@@ -306,6 +334,9 @@ impl Kind {
             }
             Self::Crash { node } => Fault::crash(target(node, cast)?),
             Self::Kill { node } => Fault::kill(target(node, cast)?),
+            Self::Stop { node, grace } => {
+                Fault::stop(target(node, cast)?, grace.map_or(GRACE, |grace| grace.0))
+            }
             Self::Pause { node } => Fault::pause(target(node, cast)?),
             Self::Skew {
                 offset: None,

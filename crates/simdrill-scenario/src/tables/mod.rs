@@ -4,6 +4,7 @@ mod chaos;
 mod fault;
 mod network;
 mod signed;
+mod speed;
 
 use simdrill::{Fault, Sim};
 

@@ -11,6 +11,9 @@ use super::address::{ToSocketAddrs, resolve};
 use super::stack::Handle;
 use super::stream::TcpStream;
 
+/// As in tokio and the standard library.
+const BACKLOG: u32 = 128;
+
 /// Like `tokio::net::TcpListener`. Dropping it resets the connections that were not yet accepted.
 pub struct TcpListener {
     handle: Handle,
@@ -25,7 +28,8 @@ impl TcpListener {
         let (wanted, handle) = (resolve(&address)?, Handle::open(Protocol::Tcp));
         let address = handle.call(|host, socket| {
             host.bind(socket, wanted)?;
-            host.listen(socket).map(|()| host.local_address(socket))
+            host.listen(socket, BACKLOG)
+                .map(|()| host.local_address(socket))
         })?;
         Ok(Self { handle, address })
     }

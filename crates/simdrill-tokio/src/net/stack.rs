@@ -4,10 +4,12 @@
 use std::cell::RefCell;
 use std::io;
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-use simdrill_host::{Error, Event, Host, Protocol, Socket};
+use simdrill::{Node, driver};
+use simdrill_host::{Error, Event, Host, Interface, Protocol, Socket};
 use tokio::io::ReadBuf;
 
 use crate::thread::run_local;
@@ -45,6 +47,13 @@ impl Stack {
             driver: Waker::noop().clone(),
             is_between_turns: false,
         })))
+    }
+
+    /// Has the interface run the host while the node is paused or killed.
+    pub(crate) fn lend_to(&self, interface: &Rc<Interface>, node: &Node) {
+        let (stack, interface) = (self.clone(), interface.clone());
+        interface.lend(move |call| call(&mut stack.lock().host));
+        driver::on_kill(node, move || interface.hang_up());
     }
 
     pub(crate) fn enter(&self) -> Entered {
@@ -156,7 +165,8 @@ impl Drop for Entered {
 
 /// The call behind `readable`.
 pub(super) fn await_readable(host: &mut Host, socket: Socket) -> Result<(), Error> {
-    (host.readiness(socket).is_readable.then_some(())).ok_or(Error::WouldBlock)
+    let readiness = host.readiness(socket);
+    ((readiness.is_readable || readiness.has_error).then_some(())).ok_or(Error::WouldBlock)
 }
 
 /// The call behind `writable`.

@@ -13,6 +13,7 @@ use super::address::{ToSocketAddrs, resolve};
 use super::stack::{Handle, await_readable, recv_into};
 
 /// Like `tokio::net::UdpSocket`. A datagram for a closed port or a full socket is lost.
+/// If the socket is connected, its next call then fails with `ConnectionRefused`.
 pub struct UdpSocket {
     handle: Handle,
     address: SocketAddr,

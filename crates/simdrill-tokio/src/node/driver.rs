@@ -2,15 +2,14 @@
 //!
 //! Sending last lets an answer carry the acknowledgement of its question.
 
-use std::cell::RefCell;
 use std::future::pending;
 use std::rc::Rc;
-use std::task::{Context, Waker};
+use std::task::Context;
 use std::time::Duration;
 
 use simdrill::driver::{self, NodeDriver};
 use simdrill::{Control, Node};
-use simdrill_host::{Interface, Names, Written};
+use simdrill_host::{Interface, Names};
 use tokio::task::AbortHandle;
 
 use super::outside::Loan;
@@ -21,7 +20,7 @@ use crate::net::address::fail_unknown;
 use crate::net::stack::Stack;
 use crate::thread::clocks;
 
-/// How long a client that has returned goes on sending what it wrote: six more tries.
+/// How long the end of a run waits for a client that has returned to fall idle.
 const LINGER: Duration = Duration::from_secs(10);
 
 /// Starts a runtime with `main` in it, and returns when `main` does. The runtime lives on.
@@ -34,8 +33,8 @@ pub(super) async fn boot(
     let runtime = start_runtime(node);
     let main = runtime.spawn(Box::pin(main));
     let (interface, host) = Interface::new(node, &Names::of(control));
-    let (interface, stack) = (Rc::new(RefCell::new(interface)), Stack::new(host));
-    hang_up_on_kill(node, &interface, stack.clone());
+    let stack = Stack::new(host);
+    stack.lend_to(&interface, node);
     let driver = Driver {
         node: node.clone(),
         control: control.clone(),
@@ -64,21 +63,10 @@ fn start_runtime(node: &Node) -> Box<dyn Runtime> {
     Box::new(Ticking::new(node))
 }
 
-fn hang_up_on_kill(node: &Node, interface: &Rc<RefCell<Interface>>, stack: Stack) {
-    let (clock, interface) = (node.clone(), interface.clone());
-    driver::on_kill(node, move || {
-        stack.end_turn(Waker::noop(), |host| {
-            host.hang_up();
-            let context = Context::from_waker(Waker::noop());
-            interface.borrow_mut().transmit(host, clock.now(), &context);
-        });
-    });
-}
-
 struct Driver {
     node: Node,
     control: Control,
-    interface: Rc<RefCell<Interface>>,
+    interface: Rc<Interface>,
     stack: Stack,
     loan: Rc<Loan>,
     /// None only while it is dropped.
@@ -86,8 +74,8 @@ struct Driver {
     has_started: bool,
     /// A client's main function, until it returns.
     client: Option<AbortHandle>,
-    /// What the client had written by then, and when it gives up on that.
-    parting: Option<(Written, Duration)>,
+    /// From then on, when the end of the run stops waiting for it.
+    parting: Option<Duration>,
     has_loose_ends: bool,
 }
 
@@ -113,7 +101,7 @@ impl NodeDriver for Driver {
         let now = self.node.now();
         self.runtime.as_mut()?.begin_turn(now);
         if std::mem::replace(&mut self.has_started, true) {
-            (self.stack).begin_turn(|host| self.interface.borrow_mut().receive(host, now, context));
+            (self.stack).begin_turn(|host| self.interface.receive(host, now, context));
         } else {
             // The main function gets to bind its ports before the first packet is looked at.
             context.waker().wake_by_ref();
@@ -125,16 +113,15 @@ impl NodeDriver for Driver {
         }
         let is_resting = self.runtime().is_resting();
         let retransmission = self.stack.end_turn(context.waker(), |host| {
-            if let Some(unknown) = self.interface.borrow_mut().transmit(host, now, context) {
+            if let Some(unknown) = self.interface.transmit(host, now, context) {
                 fail_unknown(&unknown.to_string());
             }
             if self.client.take_if(|main| main.is_finished()).is_some() {
-                self.parting = Some((host.written(), now + LINGER));
+                self.parting = Some(now + LINGER);
             }
-            self.has_loose_ends = self.parting.as_ref().is_some_and(|(written, end)| {
-                now < *end
-                    && (is_resting || self.interface.borrow().has_looped() || host.owes(written))
-            });
+            self.has_loose_ends = self
+                .parting
+                .is_some_and(|end| now < end && (is_resting || self.interface.has_looped()));
             host.poll_timeout()
         });
         let deadline = self.runtime.as_mut()?.end_turn(context.waker());

@@ -53,6 +53,31 @@ fn the_last_bytes_of_a_stream_arrive_even_if_they_must_be_sent_again() {
 }
 
 #[test]
+#[cfg(sealed)]
+fn the_last_bytes_arrive_after_a_long_back_off_a_pause_or_a_narrow_link() {
+    let cases = [
+        (Fault::isolate("server").lasting(secs(250)), 251),
+        (Fault::pause("server").lasting(secs(250)), 0),
+        (Fault::bandwidth(2_000), 0),
+    ];
+    for (fault, seconds) in cases {
+        assert_fails(FailureKind::Panic, &["choked on 60000 bytes"], |sim| {
+            add_server(sim);
+            sim.inject(fault.clone().at(secs(1)));
+            // Its return, and not the writer's, ends the run.
+            sim.client("other", async move |node| node.sleep(secs(seconds)).await);
+            alone(sim, async move |_| {
+                let mut stream = TcpStream::connect("server:7").await.unwrap();
+                sleep(secs(1)).await;
+                stream.write_all(&[0; 60_000]).await.unwrap();
+                stream.shutdown().await.unwrap();
+                tokio::spawn(async move { stream.read_u8().await });
+            })
+        });
+    }
+}
+
+#[test]
 fn a_last_datagram_or_message_arrives() {
     for address in ["server:7", "localhost:7"] {
         assert_fails(FailureKind::Panic, &["choked on 3 bytes"], |sim| {

@@ -44,7 +44,7 @@ fn a_partition_stalls_a_stream_which_then_carries_on() {
             let mut stream = connect("server:7").await.unwrap();
             sleep(secs(1)).await;
             assert_eq!(echo(&mut stream).await, Ok(7));
-            assert!((secs(11)..secs(15)).contains(&node.now()));
+            assert!((secs(13)..secs(17)).contains(&node.now()));
         })
     });
 }
@@ -61,7 +61,7 @@ fn an_endless_partition_times_out_streams_and_connects() {
             assert_eq!(connect("server:7").await.unwrap_err(), ErrorKind::TimedOut);
             assert!((secs(127)..secs(131)).contains(&node.now()));
             assert_eq!(echo(&mut stream).await, Err(ErrorKind::TimedOut));
-            assert!((secs(1_027)..secs(1_035)).contains(&node.now()));
+            assert!((secs(1_040)..secs(1_080)).contains(&node.now()));
         })
     });
 }
@@ -87,13 +87,13 @@ fn a_crashed_peer_is_silent_and_resets_the_stream_once_it_is_back() {
 }
 
 #[test]
-fn a_killed_peer_closes_its_streams_or_resets_those_that_it_cannot_close() {
+fn a_killed_peer_closes_its_streams_or_resets_those_with_data_unread() {
     const RESET: Result<usize, ErrorKind> = Err(ErrorKind::ConnectionReset);
     // Whether it accepts, how much it writes, and how much it leaves unread.
     for (accepts, written, unread, expected) in [
         (true, 5, 0, Ok(5)),
         (true, 5, 1, RESET),
-        (true, 100_000, 0, RESET),
+        (true, 100_000, 0, Ok(100_000)),
         (false, 0, 0, RESET),
     ] {
         sweep(0..1, |sim| {
@@ -114,6 +114,113 @@ fn a_killed_peer_closes_its_streams_or_resets_those_that_it_cannot_close() {
                 let rest = stream.read_to_end(&mut Vec::new()).await;
                 assert_eq!(rest.map_err(|error| error.kind()), expected);
                 assert_eq!(node.now().as_secs(), 2);
+            })
+        });
+    }
+}
+
+#[test]
+#[cfg(sealed)]
+fn a_stream_stays_silent_long_after_a_long_partition_whatever_is_written() {
+    sweep(0..2, |sim| {
+        add_echo(sim, "0.0.0.0:7");
+        sim.inject(Fault::isolate("server").at(secs(1)).lasting(secs(250)));
+        alone(sim, async |node| {
+            let mut stream = connect("server:7").await.unwrap();
+            sleep(secs(1)).await;
+            stream.write_u8(7).await.unwrap();
+            sleep(secs(251)).await;
+            assert_eq!(echo(&mut connect("server:7").await.unwrap()).await, Ok(7));
+            assert_eq!(echo(&mut stream).await, Ok(7));
+            assert!((secs(320)..secs(372)).contains(&node.now()));
+        })
+    });
+}
+
+#[test]
+fn a_killed_peer_refuses_connects_and_repeats_its_close_even_after_a_restart() {
+    sweep(0..3, |sim| {
+        add_echo(sim, "0.0.0.0:7");
+        sim.inject(Fault::kill("server").at(secs(1)).lasting(secs(1)));
+        sim.inject(Fault::loss(1.0).to("client").at(ms(900)).lasting(secs(2)));
+        sim.inject(Fault::kill("server").at(secs(6)));
+        sim.inject(Fault::crash("server").at(secs(8)));
+        alone(sim, async |node| {
+            let mut stream = connect("server:7").await.unwrap();
+            assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
+            assert_eq!(node.now().as_secs(), 4);
+            sleep(secs(2)).await;
+            assert_eq!(
+                connect("server:7").await.unwrap_err(),
+                ErrorKind::ConnectionRefused
+            );
+            sleep(secs(2)).await;
+            assert!(timeout(secs(2), connect("server:7")).await.is_err());
+        })
+    });
+}
+
+#[test]
+fn a_paused_peer_accepts_into_its_backlog_and_answers_when_it_resumes() {
+    sweep(0..2, |sim| {
+        add_echo(sim, "0.0.0.0:7");
+        sim.inject(Fault::pause("server").at(ms(1)).lasting(secs(10)));
+        alone(sim, async |node| {
+            let mut streams = Vec::new();
+            while let Ok(stream) = timeout(ms(500), connect("server:7")).await {
+                streams.push(stream.unwrap());
+                sleep(ms(10)).await;
+            }
+            assert!(streams.len() == 129 && node.now() < secs(5));
+            assert_eq!(echo(&mut streams[128]).await, Ok(7));
+            assert_eq!(node.now().as_secs(), 10);
+        })
+    });
+}
+
+#[test]
+fn a_reset_ends_the_open_streams_of_its_pair_and_no_others() {
+    sweep(0..2, |sim| {
+        add_echo(sim, "0.0.0.0:7");
+        sim.inject(Fault::reset("server", "client").at(secs(1)));
+        sim.tokio_client("other", async |_| {
+            let mut stream = connect("server:7").await.unwrap();
+            sleep(secs(2)).await;
+            assert_eq!(echo(&mut stream).await, Ok(7));
+        });
+        alone(sim, async |node| {
+            let mut stream = connect("server:7").await.unwrap();
+            assert_eq!(
+                stream.read_u8().await.unwrap_err().kind(),
+                ErrorKind::ConnectionReset
+            );
+            assert_eq!(node.now(), secs(1));
+            assert_eq!(echo(&mut connect("server:7").await.unwrap()).await, Ok(7));
+        })
+    });
+}
+
+/// At the lower speed a segment takes longer than the first retry, which must not snowball.
+#[test]
+#[cfg(sealed)]
+fn a_stream_fills_a_narrow_link_and_wastes_little_of_it() {
+    for speed in [2_000, 100_000] {
+        sweep(0..2, |sim| {
+            sim.inject(Fault::bandwidth(speed).from("server"));
+            sim.tokio_node("server", async |_| {
+                let listener = TcpListener::bind("0.0.0.0:7").await.unwrap();
+                let mut stream = listener.accept().await.unwrap().0;
+                stream.write_all(&vec![0; 200_000]).await.unwrap();
+            });
+            alone(sim, async move |node| {
+                let mut stream = connect("server:7").await.unwrap();
+                assert_eq!(stream.read_to_end(&mut Vec::new()).await.unwrap(), 200_000);
+                let least = secs(200_000 / speed);
+                assert!(
+                    (least..least * 11 / 10).contains(&node.now()),
+                    "{:?}",
+                    node.now()
+                );
             })
         });
     }

@@ -7,6 +7,7 @@ use crate::handles::{Control, Inbox, Node};
 use crate::kernel::actor;
 use crate::kernel::request::Request;
 use crate::kernel::unwind::Panic;
+use crate::nodes::{Attached, Machine};
 use crate::trace::FailureKind;
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
@@ -110,6 +111,18 @@ pub fn on_kill(node: &Node, last_words: impl FnOnce() + 'static) {
             .set_last_words(node.index(), Box::new(last_words))
     };
     drop(node.living().and_then(set));
+}
+
+/// Gives a living node its machine, and hands back the one that a kill left, if any.
+pub fn attach_machine(node: &Node, machine: Rc<dyn Machine>) -> Option<Rc<dyn Machine>> {
+    let attached = Attached {
+        machine,
+        incarnation: node.incarnation(),
+        alarm: None,
+        holds_news: false,
+    };
+    let earlier = node.living()?.nodes.machine(node.index()).replace(attached);
+    Some(earlier?.machine)
 }
 
 /// Makes the timeline say that the message last taken from `inbox` found no socket.

@@ -7,8 +7,8 @@ mod disk;
 mod runtime;
 
 pub use self::access::{
-    attach_to_failure, bequeath, clocks, current_node, depends_on, fail, fail_by_panic, is_living,
-    note_closed_port, on_kill, shared, step, warn,
+    attach_machine, attach_to_failure, bequeath, clocks, current_node, depends_on, fail,
+    fail_by_panic, is_living, note_closed_port, on_kill, shared, step, warn,
 };
 pub use self::disk::{
     attach_volume, begin_disk_access, finds_no_room, note_disk_access, reach_sync,
@@ -16,6 +16,7 @@ pub use self::disk::{
 pub use self::runtime::{NodeDriver, drive};
 pub use crate::explore::SeedRunner;
 pub use crate::kernel::actor::{Actor, follow_actors};
+pub use crate::nodes::Machine;
 pub use crate::storage::{
     Destination, DiskAccess, DiskTrouble, FileBytes, PAGE, SyncPoint, Volume, names_kept,
 };

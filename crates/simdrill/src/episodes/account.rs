@@ -141,6 +141,7 @@ fn shortfall(episode: &Episode) -> Option<String> {
         (_, Kind::Node(_, Harm::SlowDisk(_) | Harm::DiskErrors(_) | Harm::FullDisk)) => {
             "no disk operation matched"
         }
+        (_, Kind::Reset(..)) => "no TCP connection was open between them",
         _ => "no message matched",
     };
     Some(format!("never took effect: {why}"))

@@ -1,5 +1,8 @@
 //! One injected fault: it is scheduled, may wait for a role or a moment, acts, and ends.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
 use crate::fault::Fault;
 use crate::fault::script::Origin;
 use crate::fault::spec::{Action, Harm, Kind, Moment, Spec, Wait};
@@ -26,6 +29,8 @@ pub(crate) struct Episode {
     pub(super) lacked_moment: bool,
     pub(super) messages_hit: u64,
     pub(super) event: Cause,
+    /// Under a limit on bandwidth, when each link has sent all that waits for it.
+    busy_until: BTreeMap<(u32, u32), u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +55,7 @@ pub(crate) struct Passing<'a> {
     /// Its number on its link, and the random word that this gives it.
     pub(crate) number: u64,
     pub(crate) word: u64,
+    pub(crate) now: u64,
 }
 
 impl Episode {
@@ -77,6 +83,11 @@ impl Episode {
     /// The nodes of its first target, once it has started.
     pub(crate) fn victims(&self) -> &[u32] {
         &self.nodes[0]
+    }
+
+    /// The nodes of any of its targets, once it has started.
+    pub(crate) fn side(&self, position: usize) -> &[u32] {
+        &self.nodes[position]
     }
 
     /// When it is due to end, once it has started.
@@ -129,6 +140,7 @@ impl Episode {
             lacked_moment: false,
             messages_hit: 0,
             event: Cause::default(),
+            busy_until: BTreeMap::new(),
         }
     }
 
@@ -216,6 +228,17 @@ impl Episode {
         matches.then_some(*action)
     }
 
+    /// Puts a message in its link's queue, and gives the time until its last byte has left.
+    pub(super) fn throttle(&mut self, message: &Passing<'_>, speed: NonZeroU64) -> u64 {
+        let length = (message.bytes.len() as u64 * 1_000_000_000).div_ceil(speed.get());
+        let until = self
+            .busy_until
+            .entry((message.from, message.to))
+            .or_default();
+        *until = message.now.max(*until).saturating_add(length);
+        *until - message.now
+    }
+
     pub(super) fn is_spent(&self) -> bool {
         self.messages_hit > 0
             && matches!(&self.fault.spec.kind, Kind::Messages(_, selector) if selector.once)
@@ -253,6 +276,8 @@ impl Episode {
             | Kind::Node(_, Harm::Isolate) => Band::Partition,
             Kind::Messages(..) => Band::Messages,
             Kind::Node(_, Harm::Crash | Harm::Kill) => Band::Crash,
+            Kind::Node(_, Harm::Stop(_)) => Band::Stop,
+            Kind::Reset(..) => Band::Reset,
             Kind::Node(_, Harm::Pause) => Band::Pause,
             Kind::Node(_, Harm::Offset(_) | Harm::Drift(_)) => Band::Clock,
             Kind::Node(..) => Band::Disk,

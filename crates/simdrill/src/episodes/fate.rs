@@ -14,7 +14,7 @@ use crate::kernel::name::Name;
 #[derive(Default)]
 pub(crate) struct Fate {
     pub(crate) is_lost: bool,
-    /// From delay episodes. It applies to copies too.
+    /// From episodes of delay and bandwidth. It applies to copies too.
     pub(crate) delay: u64,
     pub(crate) held_back: Option<u64>,
     /// The extra delay of each copy.
@@ -71,6 +71,9 @@ impl Faults {
                 let word = mix(episode.key, message.word);
                 match (action, draw(action, word)) {
                     (Action::Delay(by), _) => fate.delay = fate.delay.saturating_add(by.draw(word)),
+                    (Action::Throttle(speed), _) => {
+                        fate.delay = fate.delay.saturating_add(episode.throttle(message, speed))
+                    }
                     (Action::Hold, _) => fate.holders.push(index),
                     (_, Some(effect)) if episode.is_shrinkable() => shrinkable.push(effect),
                     (_, Some(effect)) => fate.add(effect),

@@ -235,7 +235,7 @@ fn without_rate(spec: &Spec) -> Option<Spec> {
     let action = match *action {
         Action::Reorder(_, by) | Action::Duplicate(_, by) => Action::Delay(by),
         Action::Lose(_) => Action::Hold,
-        Action::Delay(_) | Action::Hold => return None,
+        Action::Delay(_) | Action::Hold | Action::Throttle(_) => return None,
     };
     Some(Spec {
         kind: Kind::Messages(action, selector.clone()),

@@ -1,6 +1,7 @@
 //! The public way to write a fault.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -78,6 +79,12 @@ impl Fault {
     pub fn isolate(node: &str) -> Self {
         Self::on_node(node, Harm::Isolate)
     }
+
+    /// Resets the TCP connections between `a` and `b` that are open when the fault starts, as a load
+    /// balancer may. Both ends hear of it at once, and can connect again.
+    pub fn reset(a: &str, b: &str) -> Self {
+        Self::new(Kind::Reset(Target::parse(a), Target::parse(b)))
+    }
 }
 
 /// Faults on messages. Each applies to the messages sent while it lasts.
@@ -112,6 +119,15 @@ impl Fault {
     /// Keeps messages until the fault ends, and then lets them travel.
     pub fn hold() -> Self {
         Self::on_messages(Action::Hold)
+    }
+
+    /// Lets each link carry only so many bytes of payload in a second. Messages wait their turn.
+    #[track_caller]
+    pub fn bandwidth(bytes_per_second: u64) -> Self {
+        let speed = NonZeroU64::new(bytes_per_second);
+        Self::on_messages(Action::Throttle(
+            speed.expect("a bandwidth is above zero; to stop all messages, use `hold`"),
+        ))
     }
 
     /// Only messages that this target sends.
@@ -181,6 +197,12 @@ impl Fault {
     /// all that it wrote survives, and its peers see its connections close.
     pub fn kill(node: &str) -> Self {
         Self::on_node(node, Harm::Kill)
+    }
+
+    /// Sends a node SIGTERM, and [kills](Self::kill) it if it has not exited within `grace`. It restarts
+    /// when the fault has ended and it has stopped. See [`Node::on_stop`](crate::Node::on_stop).
+    pub fn stop(node: &str, grace: Duration) -> Self {
+        Self::on_node(node, Harm::Stop(nanos(grace)))
     }
 
     /// Freezes a node, as a long garbage collection does. Its timers and messages wait.
@@ -318,7 +340,7 @@ impl Fault {
         match &mut self.spec.kind {
             Kind::Messages(_, selector) => selector,
             _ => panic!(
-                "only loss, duplicate, delay, reorder and hold can be narrowed to some messages"
+                "only loss, duplicate, delay, reorder, hold and bandwidth can be narrowed to some messages"
             ),
         }
     }

@@ -16,6 +16,7 @@ impl Kind {
         match self {
             Kind::Disconnect(..) => format!("disconnect {} and {}", next(), next()),
             Kind::Cut(..) => format!("cut the link from {} to {}", next(), next()),
+            Kind::Reset(..) => format!("reset the connections between {} and {}", next(), next()),
             Kind::Partition(groups) => {
                 let groups = groups.iter().map(|group| {
                     let members = group
@@ -137,6 +138,10 @@ fn on_messages(action: Action, selector: &Selector, route: &str) -> String {
         Action::Delay(by) => format!("delay {} by {by}", share(Rate::percent(100))),
         Action::Reorder(rate, by) => format!("hold back {} by {by}", share(rate)),
         Action::Hold => format!("hold {}", share(Rate::percent(100))),
+        Action::Throttle(speed) => {
+            let speed = simdrill_support::counted(speed.get(), "byte");
+            format!("limit {} to {speed} a second", share(Rate::percent(100)))
+        }
     }
 }
 
@@ -145,6 +150,7 @@ fn on_node(harm: Harm, node: &str) -> String {
         Harm::Isolate => format!("isolate {node}"),
         Harm::Crash => format!("crash {node}"),
         Harm::Kill => format!("kill {node}"),
+        Harm::Stop(grace) => format!("stop {node} with {} of grace", Length(grace)),
         Harm::Pause => format!("pause {node}"),
         Harm::Offset(by) => {
             let way = if by < 0 { "behind" } else { "ahead" };

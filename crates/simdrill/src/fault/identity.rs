@@ -27,6 +27,7 @@ impl Kind {
                 out.numbers(&[3]).action(*action).selector(selector)
             }
             Kind::Node(target, harm) => out.numbers(&[4]).target(target).harm(*harm),
+            Kind::Reset(a, b) => out.numbers(&[5]).target(a).target(b),
         }
         .maybe(at, |out, at| out.numbers(&[at]));
         of_bytes(&out.0)
@@ -55,6 +56,7 @@ impl Encoding {
             Action::Delay(by) => self.numbers(&[2, by.min, by.max]),
             Action::Reorder(rate, by) => self.numbers(&[3, rate.parts(), by.min, by.max]),
             Action::Hold => self.numbers(&[4]),
+            Action::Throttle(speed) => self.numbers(&[5, speed.get()]),
         }
     }
 
@@ -83,6 +85,7 @@ impl Encoding {
             Harm::Kill => self.numbers(&[9]),
             Harm::LostWrites(rate) => self.numbers(&[20, rate.parts()]),
             Harm::MisdirectedWrites(rate) => self.numbers(&[21, rate.parts()]),
+            Harm::Stop(grace) => self.numbers(&[30, grace]),
         }
     }
 

@@ -2,6 +2,8 @@
 //!
 //! Replay files store these types, so add variants only at the end and never add or move a field.
 
+use std::num::NonZeroU64;
+
 use serde::{Deserialize, Serialize};
 
 use super::target::Target;
@@ -70,6 +72,8 @@ pub(crate) enum Kind {
     Partition(Vec<Vec<Target>>),
     Messages(Action, Selector),
     Node(Target, Harm),
+    /// Of the TCP connections between two targets.
+    Reset(Target, Target),
 }
 
 /// What happens to a message.
@@ -81,6 +85,8 @@ pub(crate) enum Action {
     Delay(Span),
     Reorder(Rate, Span),
     Hold,
+    /// Each link carries this many bytes in a second.
+    Throttle(NonZeroU64),
 }
 
 /// Which messages an [`Action`] applies to.
@@ -111,6 +117,8 @@ pub(crate) enum Harm {
     Kill,
     LostWrites(Rate),
     MisdirectedWrites(Rate),
+    /// With its grace, in nanoseconds.
+    Stop(u64),
 }
 
 impl Wait {
@@ -161,6 +169,7 @@ impl Spec {
         match self.kind {
             // These do their harm at the start.
             Kind::Node(_, Harm::Crash | Harm::Kill | Harm::CorruptDisk) => false,
+            Kind::Node(_, Harm::Stop(_)) | Kind::Reset(..) => false,
             _ if self.length == Some(0) => true,
             Kind::Messages(Action::Delay(by) | Action::Reorder(_, by), _) if by.max == 0 => true,
             Kind::Messages(action, _) => action.rate().is_some_and(Rate::is_zero),
@@ -186,14 +195,17 @@ impl Action {
             Action::Lose(rate) | Action::Duplicate(rate, _) | Action::Reorder(rate, _) => {
                 Some(rate)
             }
-            Action::Delay(_) | Action::Hold => None,
+            Action::Delay(_) | Action::Hold | Action::Throttle(_) => None,
         }
     }
 }
 
 impl Kind {
     pub(crate) fn stops_node(&self) -> bool {
-        matches!(self, Kind::Node(_, Harm::Crash | Harm::Kill))
+        matches!(
+            self,
+            Kind::Node(_, Harm::Crash | Harm::Kill | Harm::Stop(_))
+        )
     }
 
     /// Whether the node that it strikes, or cuts off, is the holder of the rarest role.
@@ -201,7 +213,7 @@ impl Kind {
         let victim = match self {
             Kind::Node(target, _) => Some(target),
             Kind::Partition(groups) => groups.iter().flatten().next(),
-            Kind::Disconnect(..) | Kind::Cut(..) | Kind::Messages(..) => None,
+            Kind::Disconnect(..) | Kind::Cut(..) | Kind::Messages(..) | Kind::Reset(..) => None,
         };
         victim == Some(&Target::RarestRole)
     }
@@ -209,7 +221,7 @@ impl Kind {
     /// Every target, in the order in which they are resolved.
     pub(crate) fn targets(&self) -> Vec<&Target> {
         match self {
-            Kind::Disconnect(a, b) | Kind::Cut(a, b) => vec![a, b],
+            Kind::Disconnect(a, b) | Kind::Cut(a, b) | Kind::Reset(a, b) => vec![a, b],
             Kind::Partition(groups) => groups.iter().flatten().collect(),
             Kind::Messages(_, selector) => selector.from.iter().chain(&selector.to).collect(),
             Kind::Node(target, _) => vec![target],

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker};
 use super::node::Node;
 use crate::kernel::executor::{Body, TaskId};
 use crate::scheduler::{TaskKind, Waiting};
+use crate::world::Ending;
 
 /// A spawned task. Await it for its output; drop it to let it run on alone.
 pub struct Task<T> {
@@ -63,6 +64,42 @@ impl Node {
             place,
             join,
         }
+    }
+
+    /// Runs `handler` if this incarnation is asked to [stop](crate::Fault::stop), while its other tasks
+    /// go on. The node exits when the handler returns. It replaces any earlier one, and a node
+    /// with none dies at once.
+    ///
+    /// ```
+    /// # use simdrill::{Fault, secs};
+    /// # let mut sim = simdrill::Sim::new(1);
+    /// sim.node("a", async |node| {
+    ///     let disk = node.disk();
+    ///     node.on_stop(async move { disk.write("state", b"saved").await.unwrap() });
+    /// });
+    /// sim.inject(Fault::stop("a", secs(30)).at(secs(1)));
+    /// sim.run_for(secs(2))?;
+    /// assert!(sim.finish()?.timeline().to_string().contains("exits"));
+    /// # Ok::<(), simdrill::Failure>(())
+    /// ```
+    #[track_caller]
+    pub fn on_stop(&self, handler: impl Future<Output = ()> + 'static) {
+        let (node, place) = (self.clone(), Location::caller());
+        let body: Body = Box::pin(async move {
+            handler.await;
+            if let Some(mut state) = node.living() {
+                state.finish_stop(node.index(), Ending::Exit);
+            }
+        });
+        let Some(mut state) = self.living() else {
+            return;
+        };
+        let replaced = state
+            .nodes
+            .stop_handler(self.index())
+            .replace((body, place));
+        drop(state);
+        drop(replaced);
     }
 
     pub(crate) fn spawn_driver(&self, future: impl Future<Output = ()> + 'static) {

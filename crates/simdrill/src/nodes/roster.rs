@@ -1,7 +1,9 @@
 //! The list of nodes, and each one's incarnation.
 
+use std::panic::Location;
 use std::rc::Rc;
 
+use super::machine::{Attached, Errand};
 use super::roles::Roles;
 use crate::kernel::executor::Body;
 use crate::kernel::hash::{Lookup, of_name};
@@ -22,12 +24,24 @@ pub(crate) enum Program {
 /// What a driver does as its node is killed.
 pub(crate) type LastWords = Box<dyn FnOnce()>;
 
+/// The task that a stop starts, with the place where it was written.
+pub(crate) type StopHandler = (Body, &'static Location<'static>);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Stopping {
+    /// When it is killed.
+    pub(crate) deadline: u64,
+    /// Whether the test asked for it, and not chaos.
+    pub(crate) is_written: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Nodes {
     pub(super) all: Vec<Member>,
     index: Lookup<Rc<str>, u32>,
     pub(super) roles: Roles,
     clients_running: usize,
+    pub(super) errands: Vec<(u32, Errand)>,
 }
 
 pub(super) struct Member {
@@ -41,6 +55,9 @@ pub(super) struct Member {
     crashes: u32,
     rng: Option<Rng>,
     last_words: Option<LastWords>,
+    pub(super) machine: Option<Attached>,
+    pub(super) stop_handler: Option<StopHandler>,
+    pub(super) stopping: Option<Stopping>,
 }
 
 impl Member {
@@ -85,6 +102,9 @@ impl Nodes {
             crashes: 0,
             rng: None,
             last_words: None,
+            machine: None,
+            stop_handler: None,
+            stopping: None,
         });
         index
     }
@@ -114,9 +134,10 @@ impl Nodes {
         *crashes = crashes.strict_add_signed(step);
     }
 
-    pub(crate) fn should_be_up(&self, node: u32) -> bool {
+    /// A node that is still stopping boots once it has stopped.
+    pub(crate) fn is_due_to_boot(&self, node: u32) -> bool {
         let member = &self.all[node as usize];
-        member.crashes == 0 && !member.is_missing()
+        member.crashes == 0 && member.living.is_none() && !member.is_missing()
     }
 
     /// Begins an incarnation, and gives its boot function.
@@ -148,7 +169,7 @@ impl Nodes {
             member.living.is_some() && member.is_server(),
             "only a living server can crash"
         );
-        (member.living, member.rng) = (None, None);
+        (member.living, member.rng, member.stopping) = (None, None, None);
         member.last_words.take()
     }
 

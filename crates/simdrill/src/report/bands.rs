@@ -33,6 +33,7 @@ pub(super) enum Kind {
 enum Key {
     Role(u32),
     Down(u32),
+    Stopping(u32),
     Link(u32, u32),
     Episode(u64),
 }
@@ -71,7 +72,8 @@ impl Pairing<'_> {
                     self.start(Key::Role(node), Kind::Role, role, &[node], at);
                 }
             }
-            What::Crash | What::Kill => {
+            What::Crash | What::Kill | What::Exit => {
+                self.close(&Key::Stopping(node), at);
                 self.close(&Key::Role(node), at);
                 self.start(Key::Down(node), Kind::Down, "down", &[node], at);
             }
@@ -100,14 +102,29 @@ impl Pairing<'_> {
                 let kind = match band {
                     // The crash and the restart have events of their own.
                     Band::Crash => return,
+                    Band::Stop => return self.start_stopping(nodes, at),
                     Band::Pause => Kind::Pause,
                     Band::Partition => Kind::Partition,
-                    Band::Messages | Band::Clock | Band::Disk => Kind::Fault,
+                    Band::Messages | Band::Reset | Band::Clock | Band::Disk => Kind::Fault,
                 };
                 self.start(Key::Episode(*id), kind, text, nodes, at);
+                if *band == Band::Reset {
+                    self.close(&Key::Episode(*id), at);
+                }
             }
             What::FaultEnd { id, .. } => self.close(&Key::Episode(*id), at),
             _ => {}
+        }
+    }
+
+    fn start_stopping(&mut self, nodes: &[u32], at: u64) {
+        for &node in nodes {
+            if ![Key::Down(node), Key::Stopping(node)]
+                .iter()
+                .any(|key| self.open.contains_key(key))
+            {
+                self.start(Key::Stopping(node), Kind::Fault, "stopping", &[node], at);
+            }
         }
     }
 
@@ -115,7 +132,7 @@ impl Pairing<'_> {
     fn add_begun_earlier(&mut self, events: &[Event], from: u64) {
         let mut first_news = BTreeMap::new();
         for event in events {
-            if let (Some(node), What::Crash | What::Kill | What::Restart) =
+            if let (Some(node), What::Crash | What::Kill | What::Exit | What::Restart) =
                 (event.node, &event.what)
             {
                 first_news.entry(node).or_insert(event);

@@ -245,7 +245,7 @@ fn row(
     } else {
         let kind = match event.what {
             What::NoReply { .. } => "timeout",
-            What::Crash | What::Kill | What::Restart => "life",
+            What::Crash | What::Kill | What::Exit | What::Restart => "life",
             What::Role(_) => "role",
             What::Log(_) => "log",
             What::Disk(_) => "disk",

@@ -85,6 +85,17 @@ impl<Reply: Default> Scheduler<Reply> {
         self.queue.push(key, event);
     }
 
+    /// Queues an event of a node that no pause holds up.
+    pub(crate) fn remind(&mut self, node: u32, at: u64, event: Event) {
+        let key = self.next_key(node, at);
+        self.queue.push(key, event);
+    }
+
+    /// When a node's clock will read `local`, at its present speed.
+    pub(crate) fn true_time(&self, node: u32, local: u64) -> u64 {
+        self.lanes[node as usize].clock.reaches(local, self.now())
+    }
+
     /// Takes the next event that is due by `until`, and moves the clock to it.
     #[inline(always)]
     pub(crate) fn pop(&mut self, until: u64) -> Option<Entry<Event>> {

@@ -21,6 +21,10 @@ pub(crate) enum Event {
     EpisodeEnd(u32),
     /// A sync of this node's is half way through.
     MidSync(u32),
+    /// A timer of the machine that stands in for a node.
+    Machine(u32),
+    /// The grace of a node that was asked to stop may be over.
+    GraceEnd(u32),
 }
 
 impl Default for Event {

@@ -174,6 +174,7 @@ impl Sim {
         }
         let state = world.state.borrow();
         doubts.extend(state.faults.doubts());
+        doubts.extend(state.nodes.unfinished_stop());
         let unbooted = (0..state.nodes.len()).find(|&node| {
             state.scheduler.unpolled_boot(node).is_some() && !state.faults.is_paused_for_good(node)
         });

@@ -64,6 +64,8 @@ pub(crate) enum What {
     },
     Crash,
     Kill,
+    /// It was asked to stop, and has.
+    Exit,
     Restart,
     Buggify(String),
     Role(Option<String>),
@@ -76,7 +78,9 @@ pub(crate) enum What {
 pub(crate) enum Band {
     Partition,
     Messages,
+    Reset,
     Crash,
+    Stop,
     Pause,
     Clock,
     Disk,
@@ -128,6 +132,7 @@ impl Event {
             | What::Link { .. }
             | What::Crash
             | What::Kill
+            | What::Exit
             | What::Restart
             | What::Buggify(_) => EventKind::Fault,
             What::Role(_) => EventKind::Role,

@@ -124,6 +124,7 @@ pub(crate) fn happening(names: &[String], event: &Event) -> String {
         } => format!("is disconnected from {}", names[*peer as usize]),
         What::Crash => "crashes".to_owned(),
         What::Kill => "is killed".to_owned(),
+        What::Exit => "exits".to_owned(),
         What::Restart => "restarts".to_owned(),
         What::Buggify(label) => format!("takes the rare branch {label:?}"),
         What::Role(Some(role)) => format!("becomes {role}"),

@@ -22,7 +22,14 @@ impl World {
         }
         let to = message.envelope.to;
         let is_behind = is_new && state.scheduler.is_behind(to);
-        let next = if is_behind || state.scheduler.unpolled_boot(to).is_some() {
+        let is_late = is_behind || state.scheduler.unpolled_boot(to).is_some();
+        if is_late || !state.nodes.is_up(to) {
+            std::hint::cold_path();
+            if state.is_for_machine(&message.envelope) {
+                return self.receive_in_machine(state, &message);
+            }
+        }
+        let next = if is_late {
             (state.postpone(message, key, is_behind)).map(|boot| (state, boot))
         } else if message.envelope.class == Class::Reply {
             let waiter = state.answer(message, key.at);
@@ -82,7 +89,8 @@ impl State {
     fn reaches_node(&mut self, message: &Message) -> bool {
         let reason = if self.is_cut(&message.envelope) {
             DropReason::Partition
-        } else if !self.nodes.is_up(message.envelope.to) {
+        } else if !self.nodes.is_up(message.envelope.to) && !self.is_for_machine(&message.envelope)
+        {
             DropReason::Down
         } else {
             return true;

@@ -6,7 +6,8 @@ use crate::fault::script::Origin;
 use crate::fault::spec::{Action, Harm, Kind, Spec};
 use crate::fault::target::{Target, Victims};
 use crate::kernel::queue::Key;
-use crate::nodes::client_crash;
+use crate::kernel::time::NEVER;
+use crate::nodes::{Errand, Stopping, client_crash};
 use crate::scheduler::Event;
 use crate::trace::problem::FailureKind;
 
@@ -121,17 +122,34 @@ impl State {
     }
 
     fn would_pass_down_max(&self, spec: &Spec, victims: &Victims) -> bool {
-        let (Some(down_max), Kind::Node(_, Harm::Crash | Harm::Kill | Harm::Pause)) =
-            (spec.down_max, &spec.kind)
-        else {
+        let takes_down = spec.kind.stops_node() || matches!(spec.kind, Kind::Node(_, Harm::Pause));
+        let Some(down_max) = spec.down_max.filter(|_| takes_down) else {
             return false;
         };
         let down = (0..self.nodes.len()).filter(|&node| {
             !self.nodes.is_up(node)
                 || self.scheduler.is_paused(node)
+                || self.nodes.stopping(node).is_some()
                 || victims.sets[0].contains(&node)
         });
         down.count() > down_max as usize
+    }
+
+    /// Both ends are told at once, so that no other fault can hide the reset from either.
+    fn ask_for_resets(&mut self, episode: u32) {
+        let sides = [0, 1].map(|side| self.faults.episode(episode).side(side).to_vec());
+        for (mut nodes, others) in [(sides[0].clone(), &sides[1]), (sides[1].clone(), &sides[0])] {
+            nodes.sort_by_key(|&node| &self.nodes.name(node).text);
+            for node in nodes {
+                let others = others.iter().filter(|&&other| other != node);
+                let peers = others
+                    .map(|&other| self.nodes.name(other).text.clone())
+                    .collect();
+                self.unsettled |= self
+                    .nodes
+                    .add_errand(node, Errand::Reset { episode, peers });
+            }
+        }
     }
 
     /// Does (1), or undoes (-1), what being active does not do by itself.
@@ -143,8 +161,11 @@ impl State {
                 let released = self.network.release(index).into_iter();
                 return released.for_each(|(message, delay)| self.launch(message, delay));
             }
+            Kind::Reset(..) if step > 0 => return self.ask_for_resets(index),
             _ => return,
         };
+        let Fault { spec, origin, .. } = episode.fault();
+        let (ends_by, is_written) = (spec.ends_by.unwrap_or(NEVER), *origin != Origin::Chaos);
         let (key, mut victims) = (episode.key(), episode.victims().to_vec());
         // By name, so that the order in which nodes were added does not shape the run.
         victims.sort_by_key(|&node| &self.nodes.name(node).text);
@@ -152,7 +173,21 @@ impl State {
             let hash = self.nodes.name(node).hash;
             match harm {
                 Harm::Crash | Harm::Kill => self.count_outage(node, harm == Harm::Kill, step),
-                Harm::Pause => self.scheduler.count_pause(node, step),
+                Harm::Stop(_) if step < 0 => self.count_outage(node, true, step),
+                Harm::Stop(grace) => {
+                    let deadline = now.saturating_add(grace).min(ends_by);
+                    self.ask_to_stop(
+                        node,
+                        Stopping {
+                            deadline,
+                            is_written,
+                        },
+                    );
+                }
+                Harm::Pause => {
+                    self.hand_to_machine(node, !self.scheduler.is_behind(node));
+                    self.scheduler.count_pause(node, step);
+                }
                 Harm::Drift(_) => self.scheduler.set_drift(node, self.faults.drift(node)),
                 Harm::Offset(_) => {}
                 Harm::CorruptDisk

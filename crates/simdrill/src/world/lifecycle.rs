@@ -1,4 +1,4 @@
-//! Nodes come to be, boot, crash and restart.
+//! Nodes come to be, boot, stop, crash and restart.
 //!
 //! A node is down while any episode says so. A crash first marks it dead, which turns every handle
 //! of that incarnation inert, and only then are its tasks dropped, oldest first.
@@ -8,11 +8,20 @@ use std::any::Any;
 use super::state::{Phase, Remains, State, World};
 use crate::kernel::actor::{Actor, act_as, pass_to};
 use crate::kernel::unwind::{self, Panic};
-use crate::nodes::Program;
-use crate::scheduler::TaskKind;
+use crate::nodes::{Errand, LastWords, Program, Stopping};
+use crate::scheduler::{Event, TaskKind};
 use crate::trace::digest::Tag;
 use crate::trace::event::{DropReason, What};
 use crate::trace::problem::FailureKind;
+
+/// How an incarnation ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Crash,
+    Kill,
+    /// It was asked to stop, and has.
+    Exit,
+}
 
 impl State {
     /// Adds a node, whose `program` is made from its index, and queues its boot. The error is the
@@ -58,16 +67,57 @@ impl State {
             return self.boot_if_due(node);
         }
         if self.nodes.is_up(node) {
-            self.stop(node, is_kill);
+            self.stop(node, if is_kill { Ending::Kill } else { Ending::Crash });
         }
-        self.storage
-            .land(node, u64::MAX, self.now(), &mut self.trace);
         // A power cut also finds what a killed node had left unsynced.
         if !is_kill {
+            if let Some(attached) = self.nodes.machine(node).take() {
+                self.leave_remains(node, None, None, vec![owned(attached)]);
+            }
             let (hash, boots) = (self.nodes.name(node).hash, self.nodes.boots(node));
             self.storage
                 .crash(node, hash, boots, self.now(), &mut self.trace);
         }
+    }
+
+    /// Counts one outage more, and asks the node to stop. With no handler it dies at once.
+    pub(super) fn ask_to_stop(&mut self, node: u32, stopping: Stopping) {
+        self.nodes.count_crash(node, 1);
+        let earlier = self.nodes.stopping(node);
+        if !self.nodes.is_up(node) || earlier.is_some_and(|it| it.deadline <= stopping.deadline) {
+            return;
+        }
+        match self.nodes.stop_handler(node).take() {
+            Some((body, place)) => {
+                let (kind, cause) = (TaskKind::Spawned(place), self.trace.cause);
+                let task = self.scheduler.add_task(node, kind, body, cause);
+                self.scheduler.schedule(task, cause);
+            }
+            None if earlier.is_some() => {}
+            None => return self.stop(node, Ending::Kill),
+        }
+        self.nodes.set_stopping(node, stopping);
+        (self.scheduler).remind(node, stopping.deadline, Event::GraceEnd(node));
+    }
+
+    pub(super) fn end_grace(&mut self, node: u32) {
+        if (self.nodes.stopping(node)).is_some_and(|stopping| stopping.deadline <= self.now()) {
+            self.finish_stop(node, Ending::Kill);
+        }
+    }
+
+    /// Ends a node that was asked to stop. It boots again at once if the fault is over.
+    pub(crate) fn finish_stop(&mut self, node: u32, ending: Ending) {
+        self.stop(node, ending);
+        self.boot_if_due(node);
+    }
+
+    /// Has a node's machine carry on for a process that has just been paused or has ended.
+    pub(super) fn hand_to_machine(&mut self, node: u32, has_seen_all: bool) {
+        if let Some(attached) = self.nodes.machine(node) {
+            attached.holds_news &= !has_seen_all;
+        }
+        self.unsettled |= self.nodes.add_errand(node, Errand::StandIn);
     }
 
     fn intern(&mut self, name: &str) -> u32 {
@@ -78,7 +128,7 @@ impl State {
     }
 
     fn boot_if_due(&mut self, node: u32) {
-        if !self.nodes.should_be_up(node) {
+        if !self.nodes.is_due_to_boot(node) {
             return;
         }
         let body = self.nodes.boot(node);
@@ -94,13 +144,13 @@ impl State {
         self.scheduler.schedule(task, self.trace.cause);
     }
 
-    fn stop(&mut self, node: u32, is_kill: bool) {
+    fn stop(&mut self, node: u32, ending: Ending) {
         let (now, incarnation) = (self.now(), self.nodes.living(node));
         let mut last_words = self.nodes.stop(node, now);
-        let (tag, what) = if is_kill {
-            (Tag::Kill, What::Kill)
-        } else {
-            (Tag::Crash, What::Crash)
+        let (tag, what) = match ending {
+            Ending::Crash => (Tag::Crash, What::Crash),
+            Ending::Kill => (Tag::Kill, What::Kill),
+            Ending::Exit => (Tag::Kill, What::Exit),
         };
         self.trace
             .digest
@@ -109,22 +159,35 @@ impl State {
         let mut all: Vec<_> = self.scheduler.remove_tasks(Some(node)).map(owned).collect();
         all.push(owned((
             self.network.handlers().take(node),
-            last_words.take_if(|_| !is_kill),
+            last_words.take_if(|_| ending == Ending::Crash),
+            self.nodes.stop_handler(node).take(),
         )));
-        self.remains.push(Remains {
-            node,
-            incarnation,
-            actor: self.actor(node, Actor::Remains),
-            last_words,
-            owned: all,
-        });
-        self.unsettled = true;
+        self.leave_remains(node, incarnation, last_words, all);
+        self.hand_to_machine(node, true);
+        self.storage.land(node, u64::MAX, now, &mut self.trace);
         // What waited in the buffers of a paused node is lost with it.
         for slot in self.scheduler.clear_backlog(node) {
             let message = self.network.unpark(slot);
             self.network
                 .lose(&message, DropReason::Down, now, &mut self.trace);
         }
+    }
+
+    fn leave_remains(
+        &mut self,
+        node: u32,
+        incarnation: Option<u32>,
+        last_words: Option<LastWords>,
+        owned: Vec<Box<dyn Any>>,
+    ) {
+        self.remains.push(Remains {
+            node,
+            incarnation,
+            actor: self.actor(node, Actor::Remains),
+            last_words,
+            owned,
+        });
+        self.unsettled = true;
     }
 }
 
@@ -168,6 +231,8 @@ impl World {
         for node in 0..state.nodes.len() {
             let handlers = state.network.handlers().take(node);
             living.push((node, owned((handlers, state.nodes.retire(node)))));
+            let handler = state.nodes.stop_handler(node).take();
+            living.push((node, owned((handler, state.nodes.machine(node).take()))));
         }
         let crashed = std::mem::take(&mut state.remains);
         drop(borrow);

@@ -3,7 +3,7 @@
 //! All that changes in a run is in one `RefCell`. Users' code (futures, destructors, `Serialize`,
 //! `Debug`) never runs while it is borrowed, so that code may call the simulator from anywhere.
 //!
-//! Each file calls only those after it: `wind_down`, `run`, `deliver`, `poll`, `post`, `disk`, `episodes`,
+//! Each file calls only those after it: `wind_down`, `run`, `deliver`, `machine`, `poll`, `post`, `disk`, `episodes`,
 //! `lifecycle`, `state`.
 
 pub(crate) mod ambient;
@@ -11,6 +11,7 @@ mod deliver;
 mod disk;
 mod episodes;
 mod lifecycle;
+mod machine;
 mod poll;
 mod post;
 mod run;
@@ -21,6 +22,7 @@ pub(crate) mod tracing_bridge;
 mod watch;
 mod wind_down;
 
+pub(crate) use lifecycle::Ending;
 pub(crate) use run::{Goal, Stop};
 pub(crate) use state::{Borrow, Phase, World};
 pub use watch::Exposed;

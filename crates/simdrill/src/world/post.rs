@@ -95,6 +95,7 @@ impl State {
             bytes,
             number,
             word,
+            now: self.now(),
         };
         let names = [self.nodes.name(from), self.nodes.name(to)];
         let fate = if is_cut {

@@ -51,7 +51,7 @@ impl World {
     }
 
     /// Runs users' code with its panics turned into the run's failure.
-    fn guarded<T>(self: &Rc<Self>, body: impl FnOnce() -> T) -> Option<T> {
+    pub(super) fn guarded<T>(self: &Rc<Self>, body: impl FnOnce() -> T) -> Option<T> {
         let _actor = act_as(|| Actor::Check);
         #[cfg(feature = "tracing")]
         let _subscriber = super::tracing_bridge::subscribe();
@@ -130,6 +130,7 @@ impl World {
             if self.drop_remains() {
                 self.check_invariants(last_ran);
             }
+            self.run_errands();
             state = self.state.borrow_mut();
         }
         let cause = state.trace.cause;
@@ -162,6 +163,11 @@ impl World {
             Event::EpisodeStart(index) => state.try_start(index, None),
             Event::EpisodeEnd(index) => state.end_episode(index),
             Event::MidSync(node) => state.pass_middle_of_sync(node),
+            Event::Machine(node) => {
+                drop(state);
+                self.stand_in(node);
+            }
+            Event::GraceEnd(node) => state.end_grace(node),
             Event::Backlog(_) => unreachable!("a backlog holds only tasks, waits and messages"),
         }
     }

@@ -25,10 +25,14 @@ impl World {
         if has_failed || self.state.borrow().nodes.clients_running() > 0 {
             return None;
         }
+        self.guarded(|| self.wind_machines_down(follows_all));
         self.state.borrow_mut().owe_clients_messages();
         let mut is_paid = || {
             let state = self.state.borrow();
-            !state.network.owes_any() && !state.scheduler.has_loose_ends()
+            !state.network.owes_any()
+                && !state.scheduler.has_loose_ends()
+                && !(state.nodes.machines()).any(|(_, attached)| attached.machine.has_loose_ends())
+                && state.node_with_unseen_news().is_none()
         };
         let follow_ms = match is_paid() {
             true if follows_all && !self.state.borrow().is_quiet() => FOLLOW_OTHERS_MS_MAX,
@@ -62,6 +66,12 @@ impl State {
     }
 
     fn unpaid(&self) -> Option<String> {
+        if let Some(node) = self.node_with_unseen_news() {
+            let name = &self.nodes.name(node).text;
+            return Some(format!(
+                "{name} was still paused at the time limit, and had not seen what a client sent it"
+            ));
+        }
         let message = (self.travelling()).find(|message| self.network.owes(message))?;
         let (method, sender) = (
             message.envelope.method.name,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use simdrill::{FailureKind, Fault, ms, secs};
+use simdrill::{FailureKind, Fault, Sim, ms, secs};
 
 use crate::fixture::{
     Add, Echo, Log, Note, assert_fails, echo_server, panic_text, reaches, receiver, sender, steady,
@@ -287,4 +287,20 @@ fn two_faults_that_each_lose_the_next_message_lose_two() {
     let lose_one = || Fault::loss(1.0).once();
     assert_eq!(arrivals_under([lose_one()]), [(3, 35)]);
     assert_eq!(arrivals_under([lose_one(), lose_one()]), []);
+}
+
+#[test]
+fn messages_wait_their_turn_on_a_narrow_link_and_each_link_has_its_own_queue() {
+    let mut sim = Sim::new(1);
+    let heard = ["b", "c"].map(|name| receiver(&mut sim, name));
+    // Each note is one byte.
+    sim.inject(Fault::bandwidth(2).from("a"));
+    sim.node("a", async |node| {
+        for value in 0..9 {
+            node.send("b", &Note(value));
+            node.send("c", &Note(value));
+        }
+    });
+    sim.run_for(ms(2_100)).unwrap();
+    assert_eq!(heard.each_ref().map(values), [[0, 1, 2, 3]; 2]);
 }

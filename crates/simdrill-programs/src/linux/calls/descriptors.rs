@@ -119,7 +119,7 @@ impl Kernel {
                     }
                     Object::Pipe(end) => end.channel.queued_bytes(),
                     Object::Unix(socket, _) => socket.incoming.queued_bytes(),
-                    Object::Inet(socket, _) => socket.host().unread(socket.id),
+                    Object::Inet(socket) => socket.host().unread(socket.id),
                     _ => return Err(Errno::ENOTTY.into()),
                 };
                 self.reply(place, &i32::try_from(unread).unwrap_or(i32::MAX))

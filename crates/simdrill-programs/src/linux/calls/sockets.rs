@@ -22,10 +22,7 @@ impl Kernel {
     pub(super) fn create_socket(&mut self, family: i32, kind: i32, protocol: i32) -> Answer {
         let inet = |protocol| {
             let id = self.network.host.borrow_mut().open(protocol);
-            Object::Inet(
-                InetSocket::new(&self.network, id, protocol),
-                SocketOptions::default(),
-            )
+            Object::Inet(InetSocket::new(&self.network, id, protocol))
         };
         let object = match (family, kind & !SOCKET_FLAGS, protocol) {
             (AF_INET, SOCK_STREAM, 0 | libc::IPPROTO_TCP) => inet(Protocol::Tcp),
@@ -68,7 +65,7 @@ impl Kernel {
     pub(super) fn bind(&mut self, descriptor: i32, address: u64, length: u32) -> Answer {
         let address = self.read_address(address, length)?;
         match &self.file(descriptor)?.object {
-            Object::Inet(socket, _) => {
+            Object::Inet(socket) => {
                 socket.host().bind(socket.id, decode(&address)?)?;
                 if socket.protocol == Protocol::Udp {
                     self.note_listening(socket);
@@ -81,11 +78,10 @@ impl Kernel {
         Ok(0)
     }
 
-    pub(super) fn listen(&mut self, descriptor: i32) -> Answer {
+    pub(super) fn listen(&mut self, descriptor: i32, backlog: u32) -> Answer {
         match &self.file(descriptor)?.object {
-            Object::Inet(socket, _) => {
-                socket.host().listen(socket.id)?;
-                socket.is_listening.set(true);
+            Object::Inet(socket) => {
+                socket.host().listen(socket.id, backlog)?;
                 self.note_listening(socket);
             }
             Object::Unix(socket, _) => socket.listen()?,
@@ -103,12 +99,11 @@ impl Kernel {
     ) -> Answer {
         let file = self.file(descriptor)?;
         let accepted = match &file.object {
-            Object::Inet(listener, options) => {
+            Object::Inet(listener) => {
                 let accepted = listener.host().accept(listener.id);
                 accepted.map_err(Halt::from).map(|(id, peer)| {
                     let socket = InetSocket::new(&self.network, id, Protocol::Tcp);
-                    socket.resets_on_close.set(listener.resets_on_close.get());
-                    (Object::Inet(socket, options.clone()), encode(peer))
+                    (Object::Inet(socket), encode(peer))
                 })
             }
             Object::Unix(listener, _) => listener.accept().map_err(Halt::from).map(|socket| {
@@ -129,7 +124,7 @@ impl Kernel {
     pub(super) fn connect(&mut self, descriptor: i32, address: u64, length: u32) -> Answer {
         let (file, address) = (self.file(descriptor)?, self.read_address(address, length)?);
         let socket = match &file.object {
-            Object::Inet(socket, _) => socket,
+            Object::Inet(socket) => socket,
             Object::Unix(socket, _) => {
                 return Ok(socket
                     .connect(&*self.unix_socket_at(&address)?)
@@ -162,7 +157,7 @@ impl Kernel {
             .get(how as usize)
             .ok_or(Errno::EINVAL)?;
         match &self.file(descriptor)?.object {
-            Object::Inet(socket, _) => socket.host().shutdown(socket.id, how)?,
+            Object::Inet(socket) => socket.host().shutdown(socket.id, how)?,
             Object::Unix(socket, _) => {
                 socket.shut_down(how != Shutdown::Write, how != Shutdown::Read)
             }
@@ -173,7 +168,7 @@ impl Kernel {
 
     pub(super) fn own_address(&mut self, descriptor: i32, place: u64, length: u64) -> Answer {
         let address = match &self.file(descriptor)?.object {
-            Object::Inet(socket, _) => encode(socket.host().local_address(socket.id)),
+            Object::Inet(socket) => encode(socket.host().local_address(socket.id)),
             Object::Unix(socket, _) => socket.address.borrow().clone(),
             Object::Netlink(..) => super::netlink::address(self.pid()),
             _ => return Err(Errno::ENOTSOCK.into()),
@@ -183,7 +178,7 @@ impl Kernel {
 
     pub(super) fn peer_address(&mut self, descriptor: i32, place: u64, length: u64) -> Answer {
         let address = match &self.file(descriptor)?.object {
-            Object::Inet(socket, _) => encode(socket.host().peer_address(socket.id)?),
+            Object::Inet(socket) => encode(socket.host().peer_address(socket.id)?),
             Object::Unix(socket, _) => socket
                 .peer
                 .borrow()

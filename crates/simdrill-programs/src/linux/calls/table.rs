@@ -247,7 +247,7 @@ pub(super) fn support(call: Sysno) -> Support {
         socket => By(|k, [family, kind, protocol, ..]| k.create_socket(family as _, kind as _, protocol as _)),
         socketpair => By(|k, [family, kind, _, place, ..]| k.create_socket_pair(family as _, kind as _, place)),
         bind => By(|k, [fd, address, length, ..]| k.bind(fd as _, address, length as _)),
-        listen => By(|k, [fd, ..]| k.listen(fd as _)),
+        listen => By(|k, [fd, backlog, ..]| k.listen(fd as _, backlog as _)),
         accept => By(|k, [fd, address, length, ..]| k.accept(fd as _, address, length, 0)),
         accept4 => By(|k, [fd, address, length, flags, ..]| k.accept(fd as _, address, length, flags as _)),
         connect => By(|k, [fd, address, length, ..]| k.connect(fd as _, address, length as _)),

@@ -307,7 +307,7 @@ impl Kernel {
             Object::Pipe(end) => return Ok(end.channel.receive_stream(count, false)?),
             Object::Unix(socket, _) => return Ok(socket.receive(count, peeks)?),
             Object::Netlink(answers, _) => return Ok(answers.receive_whole(peeks)?),
-            Object::Inet(socket, _) => return super::sockets::receive(socket, count, peeks),
+            Object::Inet(socket) => return super::sockets::receive(socket, count, peeks),
             Object::Signals(mask) => self.read_signals(mask.get(), count)?,
             Object::Counter(counter) if count >= 8 => counter.read()?.to_le_bytes().into(),
             Object::Timer(timer) if count >= 8 => match timer.unread.take() {
@@ -332,9 +332,9 @@ impl Kernel {
                     .map(|to| self.unix_socket_at(to));
                 socket.send(message, target.transpose()?.as_deref())?
             }
-            (Object::Inet(socket, _), _) => {
+            (Object::Inet(socket), _) => {
                 let to = to.map(|to| self.destination(to)).transpose()?;
-                socket.send(&message.bytes, to)?
+                socket.host().send(socket.id, &message.bytes, to)?
             }
             (Object::Netlink(answers, _), _) => self.answer_netlink(answers, &message.bytes)?,
             (Object::Counter(counter), Some(added)) => {

@@ -1,7 +1,6 @@
 //! An open file, of any kind.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::rc::Rc;
 
@@ -28,7 +27,7 @@ pub(crate) enum Object {
     Stored(Stored),
     Pipe(PipeEnd),
     Unix(Rc<UnixSocket>, SocketOptions),
-    Inet(InetSocket, SocketOptions),
+    Inet(InetSocket),
     /// A socket that describes the network interfaces, with its unread answers.
     Netlink(Rc<Channel>, SocketOptions),
     Epoll(Epoll),
@@ -48,7 +47,7 @@ pub(crate) struct Stored {
 }
 
 /// The values that were set, by level and name.
-pub(crate) type SocketOptions = RefCell<BTreeMap<(i32, i32), Vec<u8>>>;
+pub(crate) type SocketOptions = RefCell<simdrill_host::Options>;
 
 impl OpenFile {
     pub(crate) fn has_flag(&self, flag: i32) -> bool {
@@ -77,7 +76,7 @@ impl Watched for OpenFile {
             },
             Object::Pipe(end) => end.readiness(),
             Object::Unix(socket, _) => socket.readiness(),
-            Object::Inet(socket, _) => socket.readiness(),
+            Object::Inet(socket) => socket.readiness(),
             Object::Netlink(answers, _) => answers.readiness(),
             Object::Epoll(epoll) => epoll.readiness(signals),
             Object::Counter(counter) => counter.readiness(),

@@ -84,6 +84,13 @@ impl Kernel {
         self.doomed.clear();
     }
 
+    /// Sends SIGTERM to the first process alone, as a container's runtime does.
+    pub(crate) fn ask_to_stop(&mut self) {
+        let signal = Signal::from_process(libc::SIGTERM, libc::SI_USER, 1, 0);
+        self.post(self.first_process, None, signal);
+        self.bury();
+    }
+
     pub(crate) fn has_processes(&self) -> bool {
         !self.threads.is_empty()
     }

@@ -1,6 +1,6 @@
 //! TCP and UDP sockets, which are the host's.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{RefCell, RefMut};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
@@ -22,8 +22,6 @@ pub(crate) struct InetSocket {
     network: Rc<Network>,
     pub(crate) id: Socket,
     pub(crate) protocol: Protocol,
-    pub(crate) is_listening: Cell<bool>,
-    pub(crate) resets_on_close: Cell<bool>,
 }
 
 impl Network {
@@ -58,8 +56,6 @@ impl InetSocket {
             network: network.clone(),
             id,
             protocol,
-            is_listening: Cell::new(false),
-            resets_on_close: Cell::new(false),
         }
     }
 
@@ -75,7 +71,7 @@ impl InetSocket {
     ) -> Result<(Vec<u8>, Option<SocketAddr>), Error> {
         let is_stream = self.protocol == Protocol::Tcp;
         let mut host = self.host();
-        let (unread, has_error) = (host.unread(self.id), host.readiness(self.id).has_error);
+        let unread = host.unread(self.id);
         let mut bytes = vec![
             0;
             if is_stream {
@@ -84,30 +80,10 @@ impl InetSocket {
                 unread
             }
         ];
-        match if peeks {
-            host.peek(self.id, &mut bytes)
-        } else {
-            host.recv(self.id, &mut bytes)
-        } {
-            Ok((length, sender)) => {
-                bytes.truncate(length);
-                Ok((bytes, (!is_stream).then_some(sender)))
-            }
-            // Linux tells of a failure once, and then the stream has simply ended.
-            Err(Error::ConnectionReset | Error::TimedOut) if !has_error => Ok((Vec::new(), None)),
-            Err(error) => Err(error),
-        }
-    }
-
-    pub(crate) fn send(&self, bytes: &[u8], to: Option<SocketAddr>) -> Result<usize, Error> {
-        let mut host = self.host();
-        let has_error = host.readiness(self.id).has_error;
-        host.send(self.id, bytes, to).map_err(|error| match error {
-            Error::ConnectionReset | Error::TimedOut | Error::ConnectionRefused if !has_error => {
-                Error::BrokenPipe
-            }
-            error => error,
-        })
+        let read = if peeks { Host::peek } else { Host::recv };
+        let (length, sender) = read(&mut host, self.id, &mut bytes)?;
+        bytes.truncate(length);
+        Ok((bytes, (!is_stream).then_some(sender)))
     }
 
     pub(crate) fn readiness(&self) -> Readiness {
@@ -125,10 +101,6 @@ impl InetSocket {
 
 impl Drop for InetSocket {
     fn drop(&mut self) {
-        if self.resets_on_close.get() {
-            self.host().abort(self.id)
-        } else {
-            self.host().close(self.id)
-        }
+        self.host().close(self.id)
     }
 }

@@ -143,7 +143,7 @@ impl Profile {
                 .iter_mut()
                 .chain(&mut selector.to)
                 .for_each(name),
-            Kind::Disconnect(a, b) | Kind::Cut(a, b) => {
+            Kind::Disconnect(a, b) | Kind::Cut(a, b) | Kind::Reset(a, b) => {
                 [a, b]
                     .into_iter()
                     .filter(|end| **end != draw::everyone())

@@ -1,24 +1,31 @@
 //! The sockets of one incarnation of a node. No call waits, and none sends: packets wait for
 //! `poll_transmit`, so that an answer can carry the acknowledgement of its question.
 
+mod network;
+
 use std::collections::VecDeque;
 use std::io::Read;
+use std::mem::{replace, take};
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
-use std::time::Duration;
 
 use slab::Slab;
 
 use crate::connection::Connection;
-use crate::error::{Discard, Error, Result};
-use crate::packet::{Datagram, Outbox, Packet, Payload, Segment};
+use crate::error::{Error, Result};
+use crate::options::{self, OptionName, Options};
+use crate::packet::{Datagram, DatagramKind, Outbox, Packet, Payload};
 use crate::ports::Ports;
 use crate::socket::{Event, Protocol, Readiness, Socket};
-use crate::tcp::{Connections, Written};
+use crate::tcp::Connections;
 
 const UNBOUND: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
 const DATAGRAM_BYTES_MAX: usize = 65_507;
-/// Further datagrams are dropped until the application has read some.
-const DATAGRAMS_QUEUED_MAX: usize = 1_024;
+/// Linux's `somaxconn`.
+const BACKLOG_MAX: u32 = 4_096;
+/// A `struct tcp_info` of Linux 2.6, and two of the states with which it starts.
+const TCP_INFO_BYTES: usize = 104;
+const TCP_ESTABLISHED: u8 = 1;
+const TCP_CLOSE: u8 = 7;
 /// A node that sends more at one instant is in a loop, which would otherwise use up all memory.
 const DATAGRAMS_UNSENT_MAX: usize = 1_000_000;
 
@@ -37,13 +44,16 @@ struct Entry {
     bound: Option<SocketAddr>,
     peer: Option<SocketAddr>,
     role: Role,
+    options: Options,
+    /// Whether a datagram was refused, until a call has said so.
+    is_refused: bool,
 }
 
 enum Role {
     /// A TCP socket that neither listens nor connects yet.
     Fresh,
-    /// With the connections that wait to be accepted.
-    Listener(VecDeque<u64>),
+    /// With the connections that wait to be accepted, and its backlog.
+    Listener(VecDeque<u64>, usize),
     Stream(u64),
     Datagrams(VecDeque<(SocketAddr, Vec<u8>)>),
 }
@@ -64,10 +74,11 @@ impl Host {
 
     /// A socket that is not bound yet.
     pub fn open(&mut self, protocol: Protocol) -> Socket {
-        self.add(match protocol {
+        let role = match protocol {
             Protocol::Tcp => Role::Fresh,
             Protocol::Udp => Role::Datagrams(VecDeque::new()),
-        })
+        };
+        Socket(self.sockets.insert(Entry::new(role)))
     }
 
     /// Port zero picks a free one. A socket that is bound to loopback hears only loopback.
@@ -83,39 +94,56 @@ impl Host {
         Ok(())
     }
 
-    /// The backlog has no limit.
-    pub fn listen(&mut self, socket: Socket) -> Result<()> {
-        match self.sockets[socket.0].role {
+    /// One connection more than `backlog` can wait to be accepted. Further handshakes go unanswered.
+    pub fn listen(&mut self, socket: Socket, backlog: u32) -> Result<()> {
+        let backlog = backlog.min(BACKLOG_MAX) as usize;
+        match &mut self.sockets[socket.0].role {
             Role::Fresh => {
                 self.ensure_bound(socket)?;
-                self.sockets[socket.0].role = Role::Listener(VecDeque::new());
+                self.sockets[socket.0].role = Role::Listener(VecDeque::new(), backlog);
                 Ok(())
             }
-            Role::Listener(_) => Ok(()),
+            Role::Listener(_, old) => {
+                *old = backlog;
+                Ok(())
+            }
             Role::Stream(_) => Err(Error::Invalid),
             Role::Datagrams(_) => Err(Error::NotSupported),
         }
     }
 
-    /// The next connection, with its peer's address.
+    /// The next connection, with its peer's address. It has the listener's options.
     pub fn accept(&mut self, listener: Socket) -> Result<(Socket, SocketAddr)> {
         let number = match &mut self.sockets[listener.0].role {
-            Role::Listener(waiting) => waiting.pop_front().ok_or(Error::WouldBlock)?,
+            Role::Listener(waiting, _) => waiting.pop_front().ok_or(Error::WouldBlock)?,
             Role::Datagrams(_) => return Err(Error::NotSupported),
             _ => return Err(Error::Invalid),
         };
-        let socket = self.add(Role::Stream(number));
+        let socket = Socket(self.sockets.insert(Entry {
+            options: self.sockets[listener.0].options.clone(),
+            ..Entry::new(Role::Stream(number))
+        }));
+        self.apply_options(socket);
         let peer = self.act(number, |connection| connection.adopt(socket));
         self.sockets[socket.0].peer = Some(peer);
         Ok((socket, peer))
     }
 
     /// TCP gives `InProgress`, and becomes writable when the handshake ends. Further calls give
-    /// `Already` until then, and the outcome afterwards. UDP hears only this peer from now on.
+    /// `Already` until then, and then the outcome; after a failure it can connect anew. UDP
+    /// hears only this peer from now on.
     pub fn connect(&mut self, socket: Socket, peer: SocketAddr) -> Result<()> {
         match self.sockets[socket.0].role {
-            Role::Stream(number) => return self.act(number, Connection::confirm),
-            Role::Listener(_) => return Err(Error::IsConnected),
+            Role::Stream(number) => {
+                let result = self.act(number, Connection::confirm);
+                if !matches!(result, Ok(()) | Err(Error::Already | Error::IsConnected)) {
+                    self.act(number, Connection::abort);
+                    let entry = &mut self.sockets[socket.0];
+                    (entry.role, entry.peer) = (Role::Fresh, None);
+                }
+                return result;
+            }
+            Role::Listener(..) => return Err(Error::IsConnected),
             _ => {}
         }
         let (port, peer) = self.route(socket, peer)?;
@@ -123,6 +151,7 @@ impl Host {
         entry.peer = Some(peer);
         if let Role::Fresh = entry.role {
             entry.role = Role::Stream(self.connections.connect(port, peer, socket));
+            self.apply_options(socket);
             return Err(Error::InProgress);
         }
         Ok(())
@@ -141,9 +170,9 @@ impl Host {
         let role = &mut self.sockets[socket.0].role;
         match role {
             &mut Role::Stream(number) => self.act(number, |connection| connection.shut_down(how)),
-            Role::Listener(_) if how == Shutdown::Write => Ok(()),
-            Role::Listener(waiting) => {
-                let waiting = std::mem::take(waiting);
+            Role::Listener(..) if how == Shutdown::Write => Ok(()),
+            Role::Listener(waiting, _) => {
+                let waiting = take(waiting);
                 *role = Role::Fresh;
                 (waiting.into_iter()).for_each(|number| self.act(number, Connection::abort));
                 self.events.push_back(Event::Readable(socket));
@@ -153,43 +182,102 @@ impl Host {
         }
     }
 
-    /// A stream closes once all that was written has arrived, or resets if received data is unread.
-    /// A listener resets the connections that it has not accepted.
+    /// A stream closes once all that was written has arrived, or resets if received data is unread
+    /// or `SO_LINGER` says so. A listener resets the connections that it has not accepted.
     pub fn close(&mut self, socket: Socket) {
-        let Entry { bound, role, .. } = self.sockets.remove(socket.0);
-        if let Some(address) = bound {
-            self.ports.release(role.protocol(), address);
-        }
-        match role {
-            Role::Stream(number) => self.act(number, Connection::release),
-            Role::Listener(waiting) => {
-                (waiting.into_iter()).for_each(|number| self.act(number, Connection::abort));
-            }
-            _ => {}
-        }
+        let entry = self.sockets.remove(socket.0);
+        self.release(entry);
         let stale = [Event::Readable(socket), Event::Writable(socket)];
         self.events.retain(|event| !stale.contains(event));
     }
 
-    /// Closes with a reset, as under `SO_LINGER` with no time.
-    pub fn abort(&mut self, socket: Socket) {
-        if let Role::Stream(number) = self.sockets[socket.0].role {
-            self.act(number, Connection::abort);
+    fn release(
+        &mut self,
+        Entry {
+            bound,
+            role,
+            options,
+            ..
+        }: Entry,
+    ) {
+        if let Some(address) = bound {
+            self.ports.release(role.protocol(), address);
         }
-        self.close(socket);
+        match role {
+            Role::Stream(number) if options.resets_on_close() => {
+                self.act(number, Connection::abort)
+            }
+            Role::Stream(number) => self.act(number, Connection::release),
+            Role::Listener(waiting, _) => {
+                (waiting.into_iter()).for_each(|number| self.act(number, Connection::abort));
+            }
+            _ => {}
+        }
     }
 
-    /// Ends every connection as a killed process does, within the next transmits. The sockets stay
-    /// open, for a front end whose handles outlive the process.
-    pub fn hang_up(&mut self) {
-        self.connections.hang_up();
+    /// Closes every socket, as the end of a process does, and gives a host that goes on closing the
+    /// connections. The sockets stay, unconnected, for a front end whose handles outlive the process.
+    pub fn hang_up(&mut self) -> Self {
+        let open: Vec<_> = self.sockets.iter().map(|(key, _)| key).collect();
+        for key in open {
+            let entry = replace(&mut self.sockets[key], Entry::new(Role::Fresh));
+            self.release(entry);
+        }
+        let mut orphaned = Self::new(self.address, 0);
+        orphaned.take_connections(self);
+        orphaned
     }
 
-    /// Hangs up, and closes every socket.
-    pub fn close_all(&mut self) {
-        self.hang_up();
-        let open: Vec<_> = self.sockets.iter().map(|(key, _)| Socket(key)).collect();
-        open.into_iter().for_each(|socket| self.close(socket));
+    /// Takes over from a host that has no sockets.
+    pub(crate) fn take_connections(&mut self, other: &mut Self) {
+        self.connections.take_from(&mut other.connections);
+        self.outbox.append(&mut other.outbox);
+    }
+}
+
+/// Options.
+impl Host {
+    /// `setsockopt`.
+    pub fn set_option(&mut self, socket: Socket, name: OptionName, value: &[u8]) -> Result<()> {
+        self.sockets[socket.0].options.set(name, value)?;
+        self.apply_options(socket);
+        Ok(())
+    }
+
+    /// `getsockopt`.
+    pub fn option(&mut self, socket: Socket, name: OptionName) -> Vec<u8> {
+        let role = &self.sockets[socket.0].role;
+        let number = match (name, role.protocol()) {
+            (options::SO_ERROR, _) => self.take_error(socket).map_or(0, Error::errno),
+            (options::SO_ACCEPTCONN, _) => matches!(role, Role::Listener(..)).into(),
+            (options::SO_TYPE, Protocol::Tcp) => 1,
+            (options::SO_TYPE, Protocol::Udp) => 2,
+            (options::SO_PROTOCOL, Protocol::Tcp) => options::TCP,
+            (options::SO_PROTOCOL, Protocol::Udp) => options::UDP,
+            (options::TCP_INFO, _) => {
+                let mut info = vec![0; TCP_INFO_BYTES];
+                info[0] = self
+                    .peer_address(socket)
+                    .map_or(TCP_CLOSE, |_| TCP_ESTABLISHED);
+                return info;
+            }
+            _ => return self.options(socket).get(name),
+        };
+        number.to_le_bytes().to_vec()
+    }
+
+    /// What has been set.
+    pub fn options(&self, socket: Socket) -> &Options {
+        &self.sockets[socket.0].options
+    }
+
+    fn apply_options(&mut self, socket: Socket) {
+        if let Role::Stream(number) = self.sockets[socket.0].role {
+            let patience = self.options(socket).patience();
+            self.act(number, |connection| {
+                connection.timers.set_patience(patience)
+            });
+        }
     }
 }
 
@@ -203,6 +291,12 @@ impl Host {
             Role::Datagrams(_) => to.or(entry.peer).ok_or(Error::DestinationRequired)?,
             _ => return Err(Error::BrokenPipe),
         };
+        let kind = if entry.peer == Some(to) {
+            DatagramKind::Connected
+        } else {
+            DatagramKind::Plain
+        };
+        self.take_error(socket).map_or(Ok(()), Err)?;
         if bytes.len() > DATAGRAM_BYTES_MAX {
             return Err(Error::MessageSize);
         }
@@ -213,6 +307,7 @@ impl Host {
         let datagram = Datagram {
             from,
             to: to.port(),
+            kind,
             bytes: bytes.to_vec(),
         };
         (self.outbox).push_back((to.ip(), Packet(Payload::Udp(datagram))));
@@ -246,13 +341,14 @@ impl Host {
         let (is_readable, is_writable, is_hung_up) = match &self.sockets[socket.0].role {
             Role::Stream(number) => return self.connections.get(*number).readiness(),
             Role::Fresh => (false, true, true),
-            Role::Listener(waiting) => (!waiting.is_empty(), false, false),
+            Role::Listener(waiting, _) => (!waiting.is_empty(), false, false),
             Role::Datagrams(queue) => (!queue.is_empty(), true, false),
         };
         Readiness {
             is_readable,
             is_writable,
             is_hung_up,
+            has_error: self.sockets[socket.0].is_refused,
             ..Readiness::default()
         }
     }
@@ -261,7 +357,7 @@ impl Host {
     pub fn take_error(&mut self, socket: Socket) -> Option<Error> {
         match self.sockets[socket.0].role {
             Role::Stream(number) => self.act(number, Connection::take_error),
-            _ => None,
+            _ => take(&mut self.sockets[socket.0].is_refused).then_some(Error::ConnectionRefused),
         }
     }
 
@@ -291,82 +387,7 @@ impl Host {
     }
 }
 
-/// The network's side.
 impl Host {
-    /// Takes a packet from the host at `sender`. Only a datagram can be discarded without an answer.
-    pub fn receive(
-        &mut self,
-        now: Duration,
-        sender: IpAddr,
-        packet: Packet,
-    ) -> std::result::Result<(), Discard> {
-        let Datagram { from, to, bytes } = match packet.0 {
-            Payload::Udp(datagram) => datagram,
-            Payload::Tcp(segment) => {
-                self.receive_segment(now, sender, segment);
-                return Ok(());
-            }
-        };
-        let socket = self.ports.holder(Protocol::Udp, to, sender);
-        let (socket, sender) = (socket.ok_or(Discard::PortClosed)?, (sender, from).into());
-        let Entry { peer, role, .. } = &mut self.sockets[socket.0];
-        match role {
-            _ if peer.is_some_and(|peer| peer != sender) => Err(Discard::OtherPeer),
-            Role::Datagrams(queue) if queue.len() < DATAGRAMS_QUEUED_MAX => {
-                queue.push_back((sender, bytes));
-                self.events.push_back(Event::Readable(socket));
-                Ok(())
-            }
-            _ => Err(Discard::SocketFull),
-        }
-    }
-
-    /// The next packet that is due at `now`, with its destination. Timers fire here, so it may cause
-    /// events. A packet for a [local](Self::is_local) address goes back in as if from that address.
-    #[inline]
-    pub fn poll_transmit(&mut self, now: Duration) -> Option<(IpAddr, Packet)> {
-        if self.outbox.is_empty() {
-            (self.connections).transmit(now, &mut self.outbox, &mut self.events);
-        }
-        self.outbox.pop_front()
-    }
-
-    /// When to poll for transmits again, once there are none. An idle host has no timer.
-    pub fn poll_timeout(&self) -> Option<Duration> {
-        self.connections.deadline
-    }
-
-    /// The oldest event. Any call may cause some, and they pile up until they are taken.
-    #[inline]
-    pub fn poll_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
-    }
-
-    /// Marks all that has been written so far.
-    pub fn written(&self) -> Written {
-        self.connections.written()
-    }
-
-    /// Whether it is still trying to deliver any of that.
-    pub fn owes(&self, written: &Written) -> bool {
-        self.connections.owes(written)
-    }
-
-    /// Whether the address is loopback or this host's own.
-    pub fn is_local(&self, address: IpAddr) -> bool {
-        address.is_loopback() || address == self.address
-    }
-}
-
-impl Host {
-    fn add(&mut self, role: Role) -> Socket {
-        Socket(self.sockets.insert(Entry {
-            bound: None,
-            peer: None,
-            role,
-        }))
-    }
-
     fn act<T>(&mut self, number: u64, action: impl FnOnce(&mut Connection) -> T) -> T {
         self.connections.act(number, &mut self.events, action)
     }
@@ -396,8 +417,14 @@ impl Host {
         buffer: &mut [u8],
         consumes: bool,
     ) -> Result<(usize, SocketAddr)> {
-        let Entry { peer, role, .. } = &mut self.sockets[socket.0];
+        let Entry {
+            peer,
+            role,
+            is_refused,
+            ..
+        } = &mut self.sockets[socket.0];
         match (role, *peer) {
+            _ if take(is_refused) => Err(Error::ConnectionRefused),
             (&mut Role::Stream(number), Some(peer)) => {
                 let count = self.act(number, |connection| connection.read(buffer, consumes))?;
                 Ok((count, peer))
@@ -412,29 +439,16 @@ impl Host {
             _ => Err(Error::NotConnected),
         }
     }
+}
 
-    fn receive_segment(&mut self, now: Duration, sender: IpAddr, segment: Segment) {
-        let port = segment.to.port;
-        let listener = || {
-            let socket = self.ports.holder(Protocol::Tcp, port, sender);
-            socket.filter(|socket| matches!(self.sockets[socket.0].role, Role::Listener(_)))
-        };
-        let Some(number) = (self.connections).addressee(sender, &segment, || listener().is_some())
-        else {
-            self.outbox
-                .extend(segment.reset().map(|reset| (sender, reset)));
-            return;
-        };
-        let receive = |connection: &mut Connection| connection.receive(now, segment);
-        if !self.connections.act(number, &mut self.events, receive) {
-            return;
-        }
-        match listener().map(|socket| (socket, &mut self.sockets[socket.0].role)) {
-            Some((socket, Role::Listener(waiting))) => {
-                waiting.push_back(number);
-                self.events.push_back(Event::Readable(socket));
-            }
-            _ => self.act(number, Connection::abort),
+impl Entry {
+    fn new(role: Role) -> Self {
+        Self {
+            bound: None,
+            peer: None,
+            role,
+            options: Options::default(),
+            is_refused: false,
         }
     }
 }
