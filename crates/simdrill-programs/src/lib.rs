@@ -26,6 +26,7 @@
 )]
 
 mod cluster;
+pub mod internal;
 mod nodes;
 mod output;
 mod paths;

@@ -7,6 +7,7 @@ use simdrill::{Sim, Verdict, driver};
 use simdrill_host::Names;
 
 use crate::cluster::Cluster;
+use crate::internal::Cores;
 use crate::linux::Site;
 use crate::linux::boot;
 use crate::output::Output;
@@ -53,6 +54,7 @@ impl ProgramNodes for Sim {
             name: name.to_owned(),
             address,
             program,
+            cores: Cores::of(&control, name),
             control,
             cluster,
             output: output.clone(),

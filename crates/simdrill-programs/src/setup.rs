@@ -6,6 +6,7 @@ use std::rc::Rc;
 use simdrill::Control;
 
 use crate::cluster::Cluster;
+use crate::internal::Cores;
 use crate::output::Output;
 use crate::program::Program;
 
@@ -16,5 +17,6 @@ pub(crate) struct Setup {
     pub(crate) program: Program,
     pub(crate) control: Control,
     pub(crate) cluster: Cluster,
+    pub(crate) cores: Option<Cores>,
     pub(crate) output: Rc<Output>,
 }

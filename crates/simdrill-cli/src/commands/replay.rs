@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use serde_json::json;
 use simdrill::{MODEL_VERSION, Recording};
+use simdrill_programs::internal::{Core, Cores};
 use simdrill_scenario::Registry;
+use simdrill_scenario::file::values::Time;
 use simdrill_support::one_line;
 
 use crate::error::Error;
 use crate::exit::Exit;
 use crate::output::{self, Destination, Output};
 use crate::pages::Pictures;
-use crate::results::{RunResult, command_line};
+use crate::results::{RunResult, command_line, shell_words};
 use crate::saved;
 
 #[derive(Debug, clap::Args)]
@@ -24,6 +27,12 @@ pub(crate) struct Args {
     /// Write what happened, one line a message
     #[arg(long, value_name = "FILE|-")]
     timeline: Option<Destination>,
+    /// Save core files of this program's processes, as they are at the failure
+    #[arg(long, value_name = "NODE")]
+    core: Option<String>,
+    /// Save them at this virtual time instead, such as 5.2s
+    #[arg(long, value_name = "TIME", requires = "core")]
+    core_at: Option<Time>,
     #[command(flatten)]
     pictures: Pictures,
 }
@@ -41,8 +50,18 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
         let result = replay.run(|sim| scenario.run(sim)).into_result();
         super::run::allow_timeline(result.as_ref().unwrap_or_else(|failure| failure.report()))?;
     }
+    let stem = saved::stem(&scenario, replay.seed(), &output.out);
+    let cores = args.core.as_deref().map(|node| {
+        let at = args.core_at.map(|Time(at)| at);
+        let moment = at.map_or_else(String::new, |at| format!("-{at:?}"));
+        let name = format!("{}{moment}", node.replace(['/', '\\'], "_"));
+        Cores::new(node, at, stem.with_extension("cores").join(name))
+    });
     let summary = OnceLock::new();
     let replayed = replay.run(|sim| {
+        if let (Some(cores), None) = (&cores, summary.get()) {
+            cores.ask(sim);
+        }
         if needs_every_event {
             sim.set_recording(Recording::Full);
         }
@@ -50,6 +69,10 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
         summary.get_or_init(|| value);
         result
     });
+    let cores = cores
+        .map(|cores| cores.take())
+        .transpose()
+        .map_err(Error::new)?;
     let is_comparable = replay.model() == MODEL_VERSION || args.scenario.is_some();
     let is_exact = Some(replayed.is_exact()).filter(|&is_exact| is_exact || is_comparable);
     if let Some(change) = replayed.change() {
@@ -69,8 +92,8 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
             one_line(path)
         ));
     }
-    let folder =
-        saved::stem(&scenario, replay.seed(), &output.out).with_extension("replayed.output");
+    cores.iter().flatten().for_each(announce);
+    let folder = stem.with_extension("replayed.output");
     let result = replayed.into_result();
     let mut run = RunResult {
         scenario: &scenario,
@@ -88,6 +111,22 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
     if !changed.is_empty() {
         json["changed_executables"] = changed.into();
     }
+    if let Some(cores) = cores {
+        let entry = |core: &Core| {
+            let [path, executable] = [&core.path, &core.executable].map(|it| it.to_string_lossy());
+            json!({ "path": path, "executable": executable, "process": core.process })
+        };
+        json["cores"] = cores.iter().map(entry).collect();
+    }
     json["faults"] = replay.faults().into();
     run.show(&json, args.timeline.as_ref(), output)
+}
+
+fn announce(core: &Core) {
+    let [path, executable] = [&core.path, &core.executable].map(|it| it.to_string_lossy());
+    let command = one_line(&shell_words(["gdb", &executable, &path]));
+    let (process, at) = (core.process, core.at);
+    output::note(format_args!(
+        "core of process {process} at {at:.1?}: {command}"
+    ));
 }

@@ -14,4 +14,4 @@ pub(crate) use outcome::Outcome;
 pub(crate) use run::RunResult;
 pub(crate) use shard::Shard;
 pub(crate) use sweep::SweepResult;
-pub(crate) use text::command_line;
+pub(crate) use text::{command_line, shell_words};

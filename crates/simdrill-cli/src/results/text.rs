@@ -11,7 +11,10 @@ const COLUMN_WIDTH_MAX: usize = 100;
 /// A command of this program that can be pasted into a shell.
 pub(crate) fn command_line(arguments: &[&str]) -> String {
     let program = crate::output::program();
-    let words = [&*program].into_iter().chain(arguments.iter().copied());
+    shell_words([&*program].into_iter().chain(arguments.iter().copied()))
+}
+
+pub(crate) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::Quoter::new()
         .allow_nul(true)
         .join(words)

@@ -11,6 +11,7 @@ use simdrill::{Control, FailureKind, Node, driver};
 use super::command::Command;
 use super::fs::{Device, FileSystem, Inode, Kind, Volume};
 use crate::cluster::{Cluster, HistoryLine};
+use crate::internal::Cores;
 use crate::output::{Lines, Output};
 use crate::paths::DISK;
 use crate::program::Program;
@@ -25,6 +26,7 @@ pub(crate) struct Site {
     pub(super) program: Program,
     pub(super) control: Control,
     pub(super) cluster: Cluster,
+    pub(super) cores: Option<Cores>,
     pub(super) fs: Rc<FileSystem>,
     pub(super) standard_streams: [Rc<Inode>; 3],
     /// The error says why the program cannot be started.
@@ -48,6 +50,7 @@ impl Site {
             program,
             control,
             cluster,
+            cores,
             output,
         }: Setup,
     ) -> Rc<Self> {
@@ -57,6 +60,7 @@ impl Site {
         let fs = Rc::new(FileSystem::new(&name));
         let device = |device| fs.create(Volume::Memory, Kind::Device(device), 0o666, 0);
         Rc::new(Self {
+            cores,
             standard_streams: [Device::Null, Device::Output, Device::Errors].map(device),
             plan: Plan::new(&program, &fs),
             unfinished: [Device::Output, Device::Errors, Device::History]

@@ -177,6 +177,7 @@ impl NodeDriver for Driver {
 impl Supervisor {
     fn take_turn(&mut self, context: &mut Context<'_>) -> Option<Duration> {
         let now = self.kernel.node.now();
+        self.kernel.save_cores_if_due();
         self.kernel.read_clocks();
         self.waker.clone_from(context.waker());
         self.interface

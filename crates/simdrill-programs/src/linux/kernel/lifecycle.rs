@@ -45,6 +45,7 @@ impl Kernel {
         arguments: Vec<CString>,
         environment: Vec<CString>,
     ) -> Result<(), LaunchError> {
+        self.discard_last_cores();
         let pid = self.next_id();
         let mut process = Process::first(pid, self.fs().disks[0].clone());
         for (number, (inode, flags)) in (0..).zip(self.site.standard_streams.iter().zip([
@@ -79,6 +80,7 @@ impl Kernel {
 
     /// Ends every process at once, so that none hears of another's end.
     pub(crate) fn end_all(&mut self) {
+        self.save_last_cores();
         self.threads.clear();
         self.processes.clear();
         self.doomed.clear();
@@ -203,6 +205,7 @@ impl Kernel {
     pub(crate) fn bury(&mut self) {
         while !self.doomed.is_empty() {
             let (pid, status) = self.doomed.remove(0);
+            self.save_core_if_failing(pid, status);
             self.end_process(pid, status);
         }
     }

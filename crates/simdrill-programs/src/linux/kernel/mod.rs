@@ -3,6 +3,7 @@
 //! **Invariant: at most one real thread runs, and only while the supervisor waits for it.** So
 //! all that a program can observe is decided here, in an order that follows from the seed.
 
+mod cores;
 mod delivery;
 mod exec;
 mod frame;

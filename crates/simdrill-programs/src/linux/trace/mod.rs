@@ -3,6 +3,7 @@
 //! A real process holds only memory and registers. Its descriptors, signals, ids and clocks are the
 //! simulated kernel's, and it is stopped except while the supervisor waits for it.
 
+mod core_file;
 mod filter;
 mod launch;
 mod layout;
@@ -14,6 +15,7 @@ mod spin;
 mod tracee;
 mod vdso;
 
+pub(super) use core_file::Snapshot;
 #[cfg(test)]
 pub(super) use filter::PASSED;
 pub(super) use launch::{LaunchError, RealProcess};
