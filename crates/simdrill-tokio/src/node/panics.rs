@@ -1,6 +1,7 @@
 //! tokio catches a task's panic and carries on, which would let a broken run pass. So panics are
 //! noticed where they start: in the panic hook and, when sealed, in the unwinder too.
 
+use std::backtrace::Backtrace;
 use std::cell::{Cell, RefCell};
 use std::panic;
 use std::sync::Once;
@@ -13,8 +14,8 @@ const UNKNOWN_PLACE: &str = "an unknown place";
 
 run_local! {
     static IS_WATCHING: Cell<bool> = Cell::new(false);
-    /// The place and message of the first panic.
-    static FIRST: RefCell<Option<(String, String)>> = RefCell::new(None);
+    /// The place, message and backtrace of the first panic.
+    static FIRST: RefCell<Option<(String, String, Backtrace)>> = RefCell::new(None);
 }
 
 /// Runs `body`. If anything in it panicked, it fails the run and gives no result.
@@ -30,10 +31,21 @@ pub(super) fn watch<T>(control: &Control, body: impl FnOnce() -> T) -> Option<T>
 /// Counts a panic that went past the hook.
 #[cfg(sealed)]
 pub(crate) fn note_unwinding() {
+    simdrill_failure();
     if IS_WATCHING.get() {
         let why = "the message went to the code's own panic hook, or it called `resume_unwind`";
         note(UNKNOWN_PLACE.to_owned(), why);
     }
+}
+
+/// A debugger stops here: where a panic begins to unwind, and where a run fails in another way.
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+#[inline(never)]
+// SAFETY: no library has a function of this name.
+#[unsafe(no_mangle)]
+pub(crate) fn simdrill_failure() {
+    std::hint::black_box(simdrill_failure as fn());
 }
 
 struct Watch<'a> {
@@ -44,8 +56,8 @@ struct Watch<'a> {
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
         IS_WATCHING.set(self.was_watching);
-        if let Some((site, message)) = FIRST.take() {
-            simdrill::driver::fail_by_panic(self.control, site, message);
+        if let Some((site, message, backtrace)) = FIRST.take() {
+            simdrill::driver::fail_by_panic(self.control, site, message, backtrace);
         }
     }
 }
@@ -75,6 +87,6 @@ fn install_hook() {
 
 fn note(site: String, message: &str) {
     FIRST.with_borrow_mut(|first| {
-        first.get_or_insert((site, message.to_owned()));
+        first.get_or_insert_with(|| (site, message.to_owned(), Backtrace::capture()));
     });
 }

@@ -18,6 +18,7 @@ use corosensei::{Coroutine, Yielder};
 
 use super::errno::Errno;
 use super::interposing::{as_simulator, next};
+use crate::thread::lending;
 use crate::thread::local::{self, run_local};
 
 /// The largest page.
@@ -93,6 +94,7 @@ impl Fiber {
             // SAFETY: a fiber runs only inside a call that the simulation's thread makes.
             unsafe { local::adopt(home) };
             YIELDER.set(yielder);
+            lending::greet();
             drop(panic::catch_unwind(AssertUnwindSafe(body)));
         });
         Ok(Self {
@@ -117,6 +119,13 @@ impl Fiber {
         // SAFETY: it is the pointer that this thread had.
         unsafe { set_thread_pointer(outer) };
         has_ended
+    }
+
+    /// The same for a node's main thread, which has the test's own thread-locals meanwhile.
+    pub(super) fn resume_as_main(&self) -> bool {
+        let distance = self.pointer.wrapping_sub(thread_pointer());
+        // SAFETY: only the simulation's thread resumes a fiber, and that is how far their storage is.
+        unsafe { lending::lend(distance, || self.resume()) }
     }
 
     /// What `pthread_self` gives inside it.

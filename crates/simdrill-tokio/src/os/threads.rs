@@ -307,7 +307,10 @@ impl Thread {
         self.signal.is_ready.store(false, Relaxed);
         self.deadline.set(None);
         RUNNING.set(Some(self.clone()));
-        let has_ended = self.fiber.resume();
+        let has_ended = match self.signal.number {
+            0 => self.fiber.resume_as_main(),
+            _ => self.fiber.resume(),
+        };
         RUNNING.set(None);
         if has_ended {
             self.owner.living.borrow_mut().remove(&self.signal.number);

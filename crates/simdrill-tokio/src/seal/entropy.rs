@@ -19,6 +19,9 @@ struct Accounts {
 
 struct Account {
     stream: Rng,
+    /// For the generators that ask the system for nothing.
+    keys: Rng,
+    is_new: Cell<bool>,
     /// Spare while the actor runs.
     cached: RefCell<Contents>,
 }
@@ -36,6 +39,7 @@ pub(super) fn begin(root: Rng, caches: Caches) {
     }));
     CURRENT.set(Some(accounts.of(Actor::Test)));
     ACCOUNTS.set(Some(accounts));
+    seed_generators();
 }
 
 pub(super) fn switch(actor: Actor) {
@@ -47,7 +51,18 @@ pub(super) fn switch(actor: Actor) {
         {
             accounts.caches.exchange(&mut next.cached.borrow_mut());
             next.cached.swap(&previous.cached);
+            if next.is_new.get() {
+                seed_generators();
+            }
         }
+    }
+}
+
+/// For a new actor, or a new thread of one.
+pub(super) fn seed_generators() {
+    if let (Some(accounts), Some(account)) = (ACCOUNTS.get(), CURRENT.get()) {
+        account.is_new.set(false);
+        accounts.caches.seed(&account.keys);
     }
 }
 
@@ -71,7 +86,12 @@ impl Accounts {
         let open = || {
             let stream = self.root.fork(&key.to_string());
             let cached = RefCell::new(self.caches.unused());
-            &*Box::leak(Box::new(Account { stream, cached }))
+            &*Box::leak(Box::new(Account {
+                keys: stream.fork("keys"),
+                is_new: Cell::new(true),
+                stream,
+                cached,
+            }))
         };
         self.by_key.borrow_mut().entry(key).or_insert_with(open)
     }

@@ -12,7 +12,7 @@ use elf::abi::{PT_GNU_RELRO, STT_FUNC, STT_TLS};
 use elf::endian::NativeEndian;
 use serde::{Deserialize, Serialize};
 
-use super::caches;
+use super::variables;
 use crate::os::task_hook;
 use crate::thread::identity;
 
@@ -38,7 +38,7 @@ pub(super) struct Landmarks {
 impl Landmarks {
     /// For a server, so that each fork finds it done.
     pub(super) fn hook_tasks(&self) {
-        let [image, _] = caches::bases();
+        let [image, _] = variables::bases();
         let tables: Vec<usize> = self.task_tables.iter().map(|at| image + at).collect();
         let (Some(first), Some(last)) = (tables.first(), tables.last()) else {
             return;
@@ -57,7 +57,7 @@ impl Landmarks {
     /// # Safety
     /// This is the simulation's thread.
     pub(super) unsafe fn settle(&self) {
-        let [_, storage] = caches::bases();
+        let [_, storage] = variables::bases();
         // SAFETY: promised by the caller.
         unsafe { identity::locate(ptr::with_exposed_provenance_mut(storage + self.thread_id)) };
     }
@@ -95,7 +95,7 @@ fn task_tables(
     schedules: &BTreeSet<usize>,
 ) -> Vec<usize> {
     const WORD: usize = size_of::<usize>();
-    let [image, _] = caches::bases();
+    let [image, _] = variables::bases();
     let start = (image + constants.start).next_multiple_of(WORD);
     let count = (image + constants.end - start) / WORD;
     // SAFETY: the segment is loaded, and no longer changes.

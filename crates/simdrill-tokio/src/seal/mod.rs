@@ -6,18 +6,36 @@
 #[cfg(sealed)]
 #[allow(unsafe_code)]
 mod caches;
+mod choices;
+#[cfg(sealed)]
+mod debugger;
 #[cfg(sealed)]
 mod entropy;
 #[cfg(sealed)]
 #[allow(unsafe_code)]
+mod hashers;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
 mod landmarks;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod loading;
 #[cfg(sealed)]
 mod pool;
 #[cfg(sealed)]
 mod server;
 #[cfg(sealed)]
 #[allow(unsafe_code)]
+mod stack;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod statics;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
 mod system;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod variables;
 #[cfg(sealed)]
 mod wire;
 
@@ -28,14 +46,15 @@ use std::time::Duration;
 use simdrill::driver::{self, Actor};
 use simdrill::{Failure, Replay, Replayed, Sim, Sweep, SweepReport};
 
+use self::choices::Choices;
 use crate::ambient;
 use crate::node::outside;
 use crate::thread::actor;
 
 const TIME_LIMIT_DEFAULT: Duration = Duration::from_secs(60);
 const NOT_SEALED: &str = "simdrill-tokio: these runs are NOT sealed. HashMap order, unbiased select!, \
-    rand, uuid, std's Instant and SystemTime do not follow the seed, real threads are not refused, \
-    an abort or a hang ends the whole test, and time ticks each millisecond.";
+    rand, uuid, std's Instant and SystemTime do not follow the seed, a crash resets no static, \
+    real threads are not refused, an abort or a hang ends the whole test, and time ticks each millisecond.";
 
 /// Like [`simdrill::sweep`], but sealed: short for `Seal::new().assert(&Sweep::new(seeds), test)`.
 #[track_caller]
@@ -54,6 +73,8 @@ pub struct Seal {
     #[cfg_attr(not(sealed), allow(dead_code))]
     time_limit: Duration,
     keeps_task_order: bool,
+    #[cfg_attr(not(sealed), allow(dead_code))]
+    statics: Choices,
 }
 
 impl Seal {
@@ -63,14 +84,15 @@ impl Seal {
             is_on: cfg!(sealed),
             time_limit: TIME_LIMIT_DEFAULT,
             keeps_task_order: false,
+            statics: Choices::default(),
         }
     }
 
-    /// Runs in the test's own process, where a debugger can follow, and prints what is not sealed.
+    /// Runs in the test's own process, and prints what is not sealed.
     ///
     /// Tokio's clock, the network and faults are still simulated, but time ticks each millisecond.
     /// `HashMap` order, unbiased `select!`, `rand`, uuid, std's `Instant` and `SystemTime` do not
-    /// follow the seed, real threads are not refused, and an abort or a hang ends the whole test.
+    /// follow the seed, all nodes share all statics, real threads are not refused, and an abort or a hang ends the whole test.
     pub fn off() -> Self {
         Self {
             is_on: false,
@@ -91,6 +113,23 @@ impl Seal {
     /// It suits code that ships on a current-thread runtime and relies on that order.
     pub fn keep_task_order(mut self) -> Self {
         self.keeps_task_order = true;
+        self
+    }
+
+    /// Lets all nodes and the test share the statics and thread-locals of this name, through crashes.
+    ///
+    /// Otherwise each incarnation has its own. The name is any part of a path: `HITS`, `cache::HITS`,
+    /// a module or a crate. A sweep panics if no static has it.
+    pub fn shared_static(mut self, name: &str) -> Self {
+        self.statics.shared.push(name.to_owned());
+        self
+    }
+
+    /// Says that statics of this name in the test's own code are meant to be each incarnation's own.
+    ///
+    /// They are so anyway, but the sweep would warn that the test may be counting in them.
+    pub fn node_static(mut self, name: &str) -> Self {
+        self.statics.separate.push(name.to_owned());
         self
     }
 
@@ -127,7 +166,10 @@ impl Seal {
         let test = self.wrap(test);
         #[cfg(sealed)]
         if self.is_on {
-            return replay.run_through(&pool::Pool::new(self.time_limit, &test), &test);
+            return replay.run_through(
+                &pool::Pool::new(self.time_limit, &self.statics, &test),
+                &test,
+            );
         }
         warn_unsealed();
         replay.run(test)
@@ -142,7 +184,7 @@ impl Seal {
     ) -> Sweep {
         #[cfg(sealed)]
         if self.is_on {
-            return pool::Pool::new(self.time_limit, test).attach(sweep);
+            return pool::Pool::new(self.time_limit, &self.statics, test).attach(sweep);
         }
         warn_unsealed();
         sweep.clone()
@@ -152,12 +194,15 @@ impl Seal {
         &self,
         test: F,
     ) -> impl Fn(&mut Sim) -> Result<T, Failure> + Sync + use<T, F> {
-        let (is_on, keeps_task_order) = (self.is_on, self.keeps_task_order);
+        let keeps_task_order = self.keeps_task_order;
+        #[cfg(sealed)]
+        let choices = self.is_on.then(|| self.statics.clone());
         move |sim| {
-            if is_on {
-                #[cfg(sealed)]
-                system::seal_this_thread(sim, server::briefing().expect("only forks run"));
-            }
+            #[cfg(sealed)]
+            let _audit = choices.as_ref().map(|choices| {
+                let briefing = server::briefing().expect("only forks run");
+                system::seal_this_thread(sim, briefing, choices, std::any::type_name::<F>())
+            });
             if keeps_task_order {
                 #[cfg(sealed)]
                 crate::os::task_order::keep();
@@ -179,7 +224,10 @@ fn switch(next: Actor) -> Actor {
     let previous = actor::replace(next);
     if previous != next {
         #[cfg(sealed)]
-        entropy::switch(next);
+        {
+            statics::switch(next);
+            entropy::switch(next);
+        }
         outside::switch(next);
     }
     previous

@@ -5,6 +5,7 @@
 //! test did before the sweep, so a run that depends on either fails the sweep's own double runs.
 
 use std::cell::{Cell, RefCell};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -17,14 +18,16 @@ use std::{env, thread};
 use simdrill::Sweep;
 use simdrill::driver::SeedRunner;
 
-use super::caches;
+use super::choices::Choices;
+use super::debugger;
 use super::landmarks::{LANDMARKS, Landmarks};
 use super::server::{self, Test};
+use super::variables::VARIABLES;
 use super::wire::{self, Answer, Briefing, Outcome, Outcomes, SERVER_VARIABLE};
 use crate::thread::guard;
 
 const USUAL_LEAKS: &str = "\
-    iterating a map whose hasher is keyed by an address, as in hashbrown or ahash (use std's)
+    an address, as a key, in an order or in a message (use an id)
     a value made before the sweep, such as a uuid or a temporary path (make it inside the run)
     a real file, the environment or the process id (use node.disk, and pass settings in)";
 
@@ -52,7 +55,7 @@ thread_local! {
 impl Pool {
     /// In the server for this call, it serves `test` and does not return.
     #[track_caller]
-    pub(super) fn new<T>(time_limit: Duration, test: Test<'_, T>) -> Self {
+    pub(super) fn new<T>(time_limit: Duration, choices: &Choices, test: Test<'_, T>) -> Self {
         assert!(!guard::is_sealed(), "a sealed run cannot start another");
         let place = Location::caller().to_string();
         let earlier: Vec<Outcomes> =
@@ -73,7 +76,10 @@ impl Pool {
         let name = thread
             .name()
             .expect("a sealed sweep runs on the thread of a test or of `main`");
-        let caches = server::briefing().map_or_else(|| caches::PLACES.clone(), |_| Vec::new());
+        let variables = server::briefing().map_or_else(|| &*VARIABLES, |told| &told.variables);
+        if let Some(name) = choices.unknown(variables.iter().map(|variable| &*variable.name)) {
+            panic!("no static is named `{name}`; give any part of its path, such as `cache::HITS`");
+        }
         let landmarks =
             server::briefing().map_or_else(|| LANDMARKS.clone(), |_| Landmarks::default());
         let outcomes = Arc::default();
@@ -83,7 +89,7 @@ impl Pool {
             briefing: Briefing {
                 place,
                 earlier,
-                caches,
+                variables: variables.clone(),
                 landmarks,
             },
             idle: Mutex::default(),
@@ -127,22 +133,31 @@ impl Pool {
         answer.outcome
     }
 
+    /// Those that make this executable run the test again.
+    fn arguments(&self) -> Vec<OsString> {
+        let Some(test) = &self.test else {
+            return env::args_os().skip(1).collect();
+        };
+        let options = [
+            "--exact",
+            "--include-ignored",
+            "--nocapture",
+            "--test-threads=1",
+        ];
+        [&**test]
+            .into_iter()
+            .chain(options)
+            .map(OsString::from)
+            .collect()
+    }
+
     fn start_server(&self) -> io::Result<Server> {
         let (line, theirs) = UnixStream::pair()?;
         let errors = tempfile::tempfile()?;
         // This path stays good if the binary is rebuilt meanwhile.
         let mut command = Command::new("/proc/self/exe");
-        match &self.test {
-            Some(test) => command.args([
-                test,
-                "--exact",
-                "--include-ignored",
-                "--nocapture",
-                "--test-threads=1",
-            ]),
-            None => command.args(env::args_os().skip(1)),
-        };
         command
+            .args(self.arguments())
             .env(SERVER_VARIABLE, process::id().to_string())
             .stdin(OwnedFd::from(theirs))
             .stdout(process::Stdio::null())
@@ -177,6 +192,18 @@ impl SeedRunner for Pool {
             .or_default()
             .push_back(outcome.clone());
         outcome
+    }
+
+    fn can_debug(&self) -> bool {
+        // A helper that passes an earlier sweep's failure must not start a debugger.
+        server::briefing().is_none()
+    }
+
+    fn debug(&self, program: &OsStr, job: &[u8]) -> Outcome {
+        let name = program.display();
+        debugger::run(program, &self.arguments(), &self.briefing, job)
+            .map_err(|error| format!("{name} could not be started: {error}"))?
+            .ok_or_else(|| format!("{name} was left before the run had ended"))
     }
 
     fn usual_leaks(&self) -> Option<&str> {

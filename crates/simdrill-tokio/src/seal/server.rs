@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::parent_id;
+use std::os::unix::process::{ExitStatusExt, parent_id};
 use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, process, thread};
@@ -16,8 +16,8 @@ use simdrill::{Failure, Sim, Sweep};
 
 use super::system::Fork;
 use super::wire::{self, Answer, Briefing, SERVER_VARIABLE};
+use super::{debugger, stack};
 
-const STACK_BYTES: usize = 8 << 20;
 /// Only the end of what a run prints is passed on.
 const PRINTED_BYTES_MAX: u64 = 1 << 20;
 const LAST_WORDS_LINES: usize = 3;
@@ -29,6 +29,9 @@ type Execute<'a> = &'a (dyn Fn(&[u8]) -> Vec<u8> + Sync);
 pub(super) fn briefing() -> Option<&'static Briefing> {
     static BRIEFING: OnceLock<Option<Briefing>> = OnceLock::new();
     let read = || {
+        if let Some((briefing, _)) = debugger::order() {
+            return Some(briefing);
+        }
         // The variable is inherited, so the id tells a server from what a server starts.
         (env::var(SERVER_VARIABLE).ok()? == parent_id().to_string())
             .then(|| wire::read(line()).expect("a server is briefed first"))
@@ -49,6 +52,11 @@ struct Server {
 
 impl SeedRunner for Server {
     fn run(&self, _: &[u8], execute: Execute<'_>) -> Result<Vec<u8>, String> {
+        if let Some((_, job)) = debugger::order() {
+            let results = debugger::result_file().expect("the test's process keeps the folder");
+            run_job(&job, execute, &results);
+            process::exit(1)
+        }
         let line = line();
         // Or else each fork would print what is still in the buffer.
         let mut said = io::stdout().flush().and(wire::write(&line, &()));
@@ -72,20 +80,7 @@ impl Server {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(self.time_limit))?;
         let output = tempfile::tempfile()?;
-        let fork = Fork::run(output.as_fd(), || {
-            // A new thread has new thread-local state, such as `HashMap`'s keys and `rand::rng()`.
-            thread::scope(|scope| {
-                let run = || {
-                    let result = execute(job);
-                    io::stdout().flush().and(wire::write(&theirs, &result))
-                };
-                let builder = thread::Builder::new().name("simulation".to_owned());
-                match builder.stack_size(STACK_BYTES).spawn_scoped(scope, run) {
-                    Ok(thread) => drop(thread.join()),
-                    Err(error) => eprintln!("no thread could be started: {error}"),
-                }
-            });
-        })?;
+        let fork = Fork::run(output.as_fd(), || run_job(job, execute, &theirs))?;
         drop(theirs);
         let result = wire::read(&ours);
         let status = fork.end();
@@ -97,6 +92,8 @@ impl Server {
                      or a blocking call, or raise `Seal::time_limit`",
                     self.time_limit
                 )
+            } else if status.signal() == Some(libc::SIGSEGV) {
+                format!("the run's process died, with {status}; a stack may have overflowed")
             } else {
                 format!("the run's process died, with {status}")
             };
@@ -104,6 +101,25 @@ impl Server {
         });
         Ok(Answer { outcome, printed })
     }
+}
+
+/// Writes the result and ends the process, unless it cannot begin.
+fn run_job(job: &[u8], execute: Execute<'_>, results: impl Write + Copy + Sync) {
+    let run = || {
+        stack::run_and_exit(&mut || {
+            let result = execute(job);
+            // Nobody is left to tell of an error.
+            let _ = io::stdout().flush().and(wire::write(results, &result));
+        })
+    };
+    // A new thread has new thread-local state, such as `HashMap`'s keys and `rand::rng()`.
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("simulation".to_owned());
+        let thread = builder.spawn_scoped(scope, run);
+        if let Err(error) | Ok(Ok(error)) = thread.map(|thread| thread.join()) {
+            eprintln!("no thread could be started: {error}");
+        }
+    });
 }
 
 /// Adds the last lines that a process printed to the account of its end.

@@ -7,16 +7,19 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use libc::{clockid_t, pid_t, time_t, timespec, timeval};
-use simdrill::Sim;
+use simdrill::{Sim, driver};
 
 use super::caches::Caches;
+use super::choices::Choices;
 use super::entropy;
+use super::statics::{self, Audit};
 use super::wire::Briefing;
 use crate::calls;
 use crate::os::errno::answer;
 use crate::os::{Errno, interpose};
 use crate::thread::clocks;
 use crate::thread::guard::{self, Escape, refuses};
+use crate::thread::lending;
 
 interpose! {
     extern "C";
@@ -140,8 +143,13 @@ impl Fork {
     }
 }
 
-/// Seals the thread that a fork has just started for its run.
-pub(super) fn seal_this_thread(sim: &Sim, briefing: &Briefing) {
+/// Seals the thread that a fork has just started for its run. `test` is the type name of its function.
+pub(super) fn seal_this_thread<'a>(
+    sim: &Sim,
+    briefing: &'static Briefing,
+    choices: &'a Choices,
+    test: &str,
+) -> Audit<'a> {
     assert!(
         is_interposed(),
         "the linker did not put simdrill-tokio's `getrandom` and `clock_gettime` before the C library's"
@@ -152,11 +160,16 @@ pub(super) fn seal_this_thread(sim: &Sim, briefing: &Briefing) {
         briefing.landmarks.settle();
         // Each new thread would map an arena of its own, though they never run side by side.
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        Caches::of_this_thread(&briefing.caches)
+        let lent = statics::to_lend(&briefing.variables, choices, test);
+        lending::begin(lent, entropy::seed_generators);
+        Caches::of_this_thread(&briefing.variables)
     };
     entropy::begin(sim.rng("simdrill-tokio entropy"), caches);
     guard::seal(sim.control());
     clocks::refresh();
+    driver::on_failure(&sim.control(), crate::node::panics::simdrill_failure);
+    // SAFETY: as above.
+    unsafe { statics::begin(&briefing.variables, choices, test, sim.control()) }
 }
 
 /// Whether code that looks these functions up by name, as the getrandom crate does, finds ours.

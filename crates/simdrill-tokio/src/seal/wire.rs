@@ -6,8 +6,8 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::caches::Place;
 use super::landmarks::Landmarks;
+use super::variables::Variable;
 
 /// Set in a server to the id of the process that started it.
 pub(super) const SERVER_VARIABLE: &str = "SIMDRILL_TOKIO_SERVER";
@@ -25,7 +25,7 @@ pub(super) struct Briefing {
     pub(super) place: String,
     /// The test's earlier sweeps, which the server passes through without running them again.
     pub(super) earlier: Vec<Outcomes>,
-    pub(super) caches: Vec<Place>,
+    pub(super) variables: Vec<Variable>,
     pub(super) landmarks: Landmarks,
 }
 

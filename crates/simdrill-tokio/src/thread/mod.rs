@@ -9,6 +9,8 @@ pub(crate) mod guard;
 #[allow(unsafe_code)]
 pub(crate) mod identity;
 #[allow(unsafe_code)]
+pub(crate) mod lending;
+#[allow(unsafe_code)]
 pub(crate) mod local;
 
 pub(crate) use local::run_local;

@@ -2,6 +2,8 @@
 
 #[cfg(sealed)]
 mod c_library;
+#[cfg(sealed)]
+mod debugging;
 mod endings;
 #[cfg(sealed)]
 mod entropy;
@@ -20,6 +22,8 @@ mod races;
 mod sealing;
 #[cfg(sealed)]
 mod spinning;
+#[cfg(sealed)]
+mod statics;
 mod tcp;
 mod tcp_faults;
 #[cfg(sealed)]

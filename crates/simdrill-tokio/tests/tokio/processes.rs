@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use simdrill::{FailureKind, Sweep, secs};
-use simdrill_tokio::{Seal, sweep};
+use simdrill_tokio::Seal;
 
 use crate::fixture::{alone, assert_fails};
 
@@ -76,9 +76,11 @@ fn blocking_a_native_node_fails_at_once_with_or_without_a_timeout() {
 #[test]
 fn no_run_sees_what_another_left_in_a_static() {
     static RUNS: AtomicU32 = AtomicU32::new(0);
-    sweep(0..6, |sim| {
-        alone(sim, async |_| assert_eq!(RUNS.fetch_add(1, Relaxed), 0))
-    });
+    Seal::new()
+        .shared_static("RUNS")
+        .assert(&Sweep::new(0..6), |sim| {
+            alone(sim, async |_| assert_eq!(RUNS.fetch_add(1, Relaxed), 0))
+        });
     assert_eq!(RUNS.load(Relaxed), 0);
 }
 

@@ -70,29 +70,29 @@ macro_rules! behaviours {
             );
         }
 
-        /// Unsealed, the seeds would share the static, and tick through each stall.
+        /// Unsealed, the seeds would share the total, and tick through each stall.
         #[test]
         #[cfg(sealed)]
         fn a_writer_waits_for_a_slow_reader_and_then_goes_on() {
             use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-            static WRITTEN: AtomicUsize = AtomicUsize::new(0);
+            let total: &AtomicUsize = Box::leak(Box::default());
             check(
-                async |mut server| {
-                    while WRITTEN.load(Relaxed) == 0 {
+                async move |mut server| {
+                    while total.load(Relaxed) == 0 {
                         sleep(ms(100)).await;
                     }
                     let read = tokio::io::copy(&mut server, &mut tokio::io::sink())
                         .await
                         .unwrap();
-                    assert_eq!(read as usize, WRITTEN.swap(0, Relaxed) + 200_000);
+                    assert_eq!(read as usize, total.swap(0, Relaxed) + 200_000);
                 },
-                async |mut client| {
+                async move |mut client| {
                     let (block, mut written) = (vec![0; 200_000], 0);
                     while let Ok(count) = timeout(STALL, client.write(&block)).await {
                         written += count.unwrap();
                         assert!(written < 256 << 20, "the writer never had to wait");
                     }
-                    WRITTEN.store(written, Relaxed);
+                    total.store(written, Relaxed);
                     client.write_all(&block).await.unwrap();
                 },
             );

@@ -1,5 +1,6 @@
 //! What a driver may ask of the run, and tell it.
 
+use std::backtrace::Backtrace;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
@@ -64,8 +65,13 @@ pub fn fail(control: &Control, kind: FailureKind, site: &str, message: String) {
 }
 
 /// Fails the run with a panic that the other runtime caught. `site` is its `file:line`.
-pub fn fail_by_panic(control: &Control, site: String, message: String) {
-    let panic = Panic { message, site };
+pub fn fail_by_panic(control: &Control, site: String, message: String, backtrace: Backtrace) {
+    let backtrace = Some(Rc::new(backtrace));
+    let panic = Panic {
+        message,
+        site,
+        backtrace,
+    };
     control.0.state.borrow_mut().fail_by_panic(&panic);
 }
 
@@ -87,6 +93,17 @@ pub fn warn(node: &Node, text: &str) {
     if state.trace.remarks.warnings.insert(text.to_owned()) {
         state.record(node.index(), || What::Log(format!("warning: {text}")));
     }
+}
+
+/// The same, of no one node. It has no line in the timeline.
+pub fn warn_of_run(control: &Control, text: String) {
+    let remarks = &mut control.0.state.borrow_mut().trace.remarks;
+    remarks.warnings.insert(text);
+}
+
+/// Calls `breakpoint` where the run fails other than by a panic. It must not call the simulator.
+pub fn on_failure(control: &Control, breakpoint: fn()) {
+    control.0.state.borrow_mut().trace.breakpoint = Some(breakpoint);
 }
 
 /// Notes an executable that the run rests on, so that a replay can say when it has changed.

@@ -7,6 +7,7 @@ use std::{env, io};
 
 use simdrill_support::write_atomically;
 
+use super::debugging::with_commands;
 use super::finding::Finding;
 use super::regressions::{FOLDER, Regressions, running_test, stem};
 use super::replay::Replay;
@@ -66,9 +67,9 @@ impl Sweep {
         let report = sweep.run_subject(subject);
         match report.finding() {
             Some(finding) if report.causes().len() > 1 => {
-                Err(format!("{}\n\n{report}", test.saved(finding)))
+                Err(format!("{}\n\n{report}", test.saved(finding, subject)))
             }
-            Some(finding) => Err(test.saved(finding).to_string()),
+            Some(finding) => Err(test.saved(finding, subject).to_string()),
             None if !report.is_pass() => Err(format!(
                 "{} proves too little to pass\n\n{report}{}",
                 test.name,
@@ -134,7 +135,7 @@ impl Test {
                 let name = path.file_name().unwrap_or_default();
                 let failure = pictured(failure.titled(&self.name), &output_folder().join(name))
                     .with_link("regression", &path.to_string_lossy());
-                return Err(failure.with_link("reproduce", &self.command).to_string());
+                return Err(with_commands(failure, subject, &replay, &self.command).to_string());
             }
         }
         if found.orphans.is_empty() {
@@ -158,19 +159,16 @@ impl Test {
     }
 
     /// Writes a finding's files, and gives its failure with the closing lines that point to them.
-    fn saved(&self, finding: &Finding) -> Failure {
+    fn saved(&self, finding: &Finding, subject: Subject<'_>) -> Failure {
         let seed = finding.failure().seed();
         let path = output_folder().join(format!("{}-{seed}.replay", self.stem));
         let keep = match finding.replay().save(&path) {
             Ok(()) => format!("copy {} into {FOLDER}/", path.display()),
             Err(error) => format!("could not write {}: {error}", path.display()),
         };
-        pictured(finding.failure().clone(), &path)
-            .with_link("keep", &keep)
-            .with_link(
-                "reproduce",
-                &format!("{SEED_VARIABLE}={seed} {}", self.command),
-            )
+        let failure = pictured(finding.failure().clone(), &path).with_link("keep", &keep);
+        let command = format!("{SEED_VARIABLE}={seed} {}", self.command);
+        with_commands(failure, subject, finding.replay(), &command)
     }
 }
 

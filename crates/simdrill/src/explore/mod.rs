@@ -1,5 +1,6 @@
 //! Many runs of one test: sweeps, the determinism check, shrinking and replay files.
 
+mod debugging;
 mod determinism;
 mod finding;
 mod harness;

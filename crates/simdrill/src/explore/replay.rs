@@ -145,9 +145,17 @@ impl Replay {
         }
     }
 
+    pub(super) fn script(&self) -> Script {
+        self.stored
+            .plan
+            .as_ref()
+            .map(Plan::script)
+            .unwrap_or_default()
+    }
+
     pub(super) fn run_subject(&self, subject: Subject<'_>) -> Replayed {
         let Stored { seed, plan, .. } = &self.stored;
-        let script = plan.as_ref().map(Plan::script).unwrap_or_default();
+        let script = self.script();
         let mut outcome = subject.run(*seed, script, Detail::Timeline);
         let found = &outcome.summary.remarks.executables;
         let changed_executables: Vec<String> = (self.stored.executables.iter())

@@ -10,6 +10,7 @@ use crate::report::Report;
 use crate::report::summary::Summary;
 use crate::sim::Sim;
 use crate::trace::FailureKind;
+use crate::trace::backtrace::describe_backtrace;
 use crate::trace::event::Event;
 use crate::trace::problem::Problem;
 use crate::trace::{Recording, Timeline};
@@ -28,6 +29,16 @@ pub trait SeedRunner: Send + Sync {
     /// does so in the test's own process.
     fn usual_leaks(&self) -> Option<&str> {
         None
+    }
+
+    /// Whether it has [`Self::debug`].
+    fn can_debug(&self) -> bool {
+        false
+    }
+
+    /// Like [`Self::run`], under the debugger with this name and on the test's terminal.
+    fn debug(&self, _debugger: &std::ffi::OsStr, _job: &[u8]) -> Result<Vec<u8>, String> {
+        Err("these runs cannot be debugged".to_owned())
     }
 }
 
@@ -127,6 +138,11 @@ impl Subject<'_> {
         drop(state);
         sim.mark_verdict_read();
         outcome.problem = sim.close().or(problem);
+        // Looking names up is slow, so only the run that is shown does it.
+        if is_recorded && self.runner.is_some() {
+            let backtrace = sim.world().state.borrow_mut().trace.backtrace.take();
+            outcome.summary.remarks.backtrace = backtrace.as_deref().and_then(describe_backtrace);
+        }
         outcome
     }
 }

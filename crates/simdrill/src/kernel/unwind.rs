@@ -3,14 +3,18 @@
 //! A sweep may panic thousands of times, and only the report should be seen. Panics outside
 //! `catch`, and on other threads, still reach the hook that was there before.
 
+use std::backtrace::Backtrace;
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
 use std::sync::Once;
 
 pub(crate) struct Panic {
     pub(crate) message: String,
     /// `file:line`.
     pub(crate) site: String,
+    /// Its names are looked up only if it is shown.
+    pub(crate) backtrace: Option<Rc<Backtrace>>,
 }
 
 impl Panic {
@@ -33,7 +37,7 @@ impl Panic {
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
-    static SITE: RefCell<Option<String>> = const { RefCell::new(None) };
+    static SITE: RefCell<Option<(String, Rc<Backtrace>)>> = const { RefCell::new(None) };
 }
 
 pub(crate) fn catch<T>(body: impl FnOnce() -> T) -> Result<T, Panic> {
@@ -41,13 +45,14 @@ pub(crate) fn catch<T>(body: impl FnOnce() -> T) -> Result<T, Panic> {
     let outer = CATCHING.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(body));
     CATCHING.set(outer);
-    let site = SITE.take();
+    let (site, backtrace) = SITE.take().unzip();
     result.map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Panic {
             message: text.unwrap_or("a value that is not text").to_owned(),
             site: site.unwrap_or_else(|| "an unknown place".to_owned()),
+            backtrace,
         }
     })
 }
@@ -62,10 +67,9 @@ fn install_hook() {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             if CATCHING.get() {
-                SITE.set(
-                    info.location()
-                        .map(|place| format!("{}:{}", place.file(), place.line())),
-                );
+                let site =
+                    (info.location()).map(|place| format!("{}:{}", place.file(), place.line()));
+                SITE.set(site.map(|site| (site, Rc::new(Backtrace::capture()))));
             } else {
                 previous(info);
             }

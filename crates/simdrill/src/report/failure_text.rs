@@ -44,6 +44,10 @@ impl fmt::Display for Failure {
         for line in problem.message.lines() {
             writeln!(f, "{}", format!("  {}", one_line(line)).trim_end())?;
         }
+        if let Some(backtrace) = &report.summary.remarks.backtrace {
+            writeln!(f, "\n  backtrace:")?;
+            (backtrace.lines()).try_for_each(|line| writeln!(f, "  {}", one_line(line)))?;
+        }
         for warning in report.warnings() {
             writeln!(f, "\n  warning: {}", one_line(warning))?;
         }

@@ -1,5 +1,6 @@
 //! What a run leaves behind: its digest, what went wrong and, if recorded, its timeline.
 
+pub(crate) mod backtrace;
 pub(crate) mod diff;
 pub(crate) mod digest;
 pub(crate) mod event;

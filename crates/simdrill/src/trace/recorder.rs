@@ -43,6 +43,10 @@ pub(crate) struct Recorder {
     pub(crate) remarks: Remarks,
     /// By the name of their file.
     pub(crate) attachments: BTreeMap<String, Attachment>,
+    /// Of the panic that failed the run.
+    pub(crate) backtrace: Option<std::rc::Rc<std::backtrace::Backtrace>>,
+    /// Called where the run fails other than by a panic.
+    pub(crate) breakpoint: Option<fn()>,
     events: VecDeque<Event>,
     next_id: u64,
 }

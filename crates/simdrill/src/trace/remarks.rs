@@ -9,6 +9,8 @@ pub(crate) struct Remarks {
     /// How many steps drivers took, such as system calls.
     pub(crate) steps: u64,
     pub(crate) warnings: BTreeSet<String>,
+    /// The frames of the panic that failed a recorded run in another process.
+    pub(crate) backtrace: Option<String>,
     /// The hash of each executable, by its path.
     pub(crate) executables: BTreeMap<String, u64>,
 }

@@ -140,6 +140,11 @@ impl State {
     /// Ends the simulation. Only the first problem counts, since later ones follow from it.
     #[cold]
     pub(crate) fn fail(&mut self, kind: FailureKind, site: &str, message: String) {
+        if let (Some(breakpoint), None) = (self.trace.breakpoint, &self.problem)
+            && kind != FailureKind::Panic
+        {
+            breakpoint();
+        }
         self.problem.get_or_insert(Problem {
             node: self.scheduler.running_node(),
             ..Problem::new(kind, site, message)
@@ -148,6 +153,9 @@ impl State {
     }
 
     pub(crate) fn fail_by_panic(&mut self, panic: &Panic) {
+        if self.problem.is_none() {
+            self.trace.backtrace.clone_from(&panic.backtrace);
+        }
         let node = self.scheduler.running_node();
         let who = node.map_or("the test", |node| &self.nodes.name(node).text);
         let (now, site, text) = (Stamp(self.now()), &panic.site, panic.compact_message());

@@ -1,0 +1,223 @@
+//! Gives each incarnation statics of its own, over the heap that all share.
+//!
+//! A variable stays alike for all until a node changes it. From then on each incarnation has a copy,
+//! whose bytes are put in place when it runs. The test and its checks see the copy that was changed
+//! last, so whatever a node has initialised is initialised for them too.
+//!
+//! Invariant: bytes that point into the heap are never duplicated, so nothing is freed twice.
+
+mod copies;
+mod memory;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::hint::black_box;
+use std::sync::OnceLock;
+
+use simdrill::driver::{self, Actor};
+use simdrill::{Control, FailureKind};
+
+use self::copies::{Copies, Owner};
+use self::memory::{Mirror, points_into_heap};
+use super::choices::Choices;
+use super::variables::{self, Role, Variable};
+use crate::thread::lending::Place;
+use crate::thread::run_local;
+
+/// Tells the run of doubtful statics when it is dropped, even by a panic of the test.
+pub(super) struct Audit<'a> {
+    control: Control,
+    choices: &'a Choices,
+}
+
+struct Statics {
+    mirror: Mirror,
+    ledger: Ledger,
+    running: Owner,
+}
+
+struct Ledger {
+    variables: Vec<&'static Variable>,
+    states: Vec<State>,
+    /// The variables that have copies, by position.
+    split: Vec<(usize, Copies)>,
+    /// The start of the paths in the test's own code.
+    test_code: String,
+    /// Those of the test's own code that a node changed. The test may mean to count in them.
+    counted: BTreeSet<&'static str>,
+    /// Those that a node changed though they could not be copied.
+    entangled: BTreeSet<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Alike,
+    Shared,
+    /// With its position in `split`.
+    Split(usize),
+}
+
+/// The bytes of each [`Role::Fresh`] variable before `main`.
+static LOADED: OnceLock<Vec<Box<[u8]>>> = OnceLock::new();
+
+run_local! {
+    static STATICS: Cell<Option<&'static RefCell<Statics>>> = Cell::new(None);
+}
+
+/// # Safety
+/// The variables are this executable's, and `main` has not begun.
+pub(super) unsafe fn note_as_loaded(variables: &[Variable]) {
+    let fresh = variables.iter().filter(|it| it.role == Role::Fresh);
+    // SAFETY: no other thread exists yet.
+    LOADED.get_or_init(|| fresh.map(|it| unsafe { memory::read(it) }).collect());
+}
+
+/// Begins to keep statics apart. `test` is the type name of the test's function.
+///
+/// # Safety
+/// The variables are this executable's, and no other thread of the process runs from now on.
+pub(super) unsafe fn begin<'a>(
+    all: &'static [Variable],
+    choices: &'a Choices,
+    test: &str,
+    control: Control,
+) -> Audit<'a> {
+    let is_kept = |variable: &&Variable| match variable.role {
+        Role::Own | Role::Library => !choices.shares(&variable.name),
+        Role::Fresh => true,
+        Role::Shared | Role::Cache | Role::Key => false,
+    };
+    let variables: Vec<_> = all.iter().filter(is_kept).collect();
+    // SAFETY: promised by the caller.
+    let mut mirror = unsafe { Mirror::new(&variables) };
+    let mut ledger = Ledger {
+        states: vec![State::Alike; variables.len()],
+        variables,
+        split: Vec::new(),
+        test_code: variables::test_code(test),
+        counted: BTreeSet::new(),
+        entangled: BTreeSet::new(),
+    };
+    // A global allocator can have any name, so it is known by what it changes.
+    let blocks = black_box([16, 1 << 10, 1 << 16].map(Vec::<u8>::with_capacity));
+    mirror.take_changes(|position, _, _| ledger.states[position] = State::Shared);
+    drop(blocks);
+    mirror.take_changes(|position, _, _| ledger.states[position] = State::Shared);
+
+    let mut loaded = LOADED.get().expect("a helper notes them first").iter();
+    for position in 0..ledger.variables.len() {
+        if ledger.variables[position].role == Role::Fresh {
+            let first = loaded.next().expect("each one was noted");
+            ledger.split(position, first, Owner::Test, mirror.bytes(position));
+        }
+    }
+    STATICS.set(Some(Box::leak(Box::new(RefCell::new(Statics {
+        mirror,
+        ledger,
+        running: Owner::Test,
+    })))));
+    Audit { control, choices }
+}
+
+/// The thread-locals in which the test and its nodes may meet.
+pub(super) fn to_lend(all: &[Variable], choices: &Choices, test: &str) -> Vec<Place> {
+    let (bases, test_code) = (variables::bases(), variables::test_code(test));
+    let own = all
+        .iter()
+        .filter(|it| it.is_thread_local && it.role == Role::Own);
+    let lent = own.filter(|it| it.is_under(&test_code) || choices.shares(&it.name));
+    lent.map(|it| (it.locate(bases), it.size)).collect()
+}
+
+pub(super) fn switch(actor: Actor) {
+    let next = match actor {
+        // These interrupt a node, and read values that may borrow from its statics.
+        Actor::Log | Actor::Filter => return,
+        Actor::Test => Owner::Test,
+        Actor::Check | Actor::Remains(_, 0) => Owner::Check,
+        Actor::Node(name, boot) | Actor::Task(name, boot) | Actor::Remains(name, boot) => {
+            Owner::Incarnation(name, boot)
+        }
+    };
+    if let Some(statics) = STATICS.get() {
+        statics.borrow_mut().switch(next);
+    }
+}
+
+impl Statics {
+    fn switch(&mut self, next: Owner) {
+        let previous = std::mem::replace(&mut self.running, next);
+        if previous == next {
+            return;
+        }
+        let Self { mirror, ledger, .. } = self;
+        mirror.take_changes(|position, old, new| ledger.note_change(position, previous, old, new));
+        for (position, copies) in &mut ledger.split {
+            if let Some(bytes) = copies.show_to(next) {
+                // SAFETY: the variable gets bytes that it has held, and that no other copy shares
+                // if they own memory. Whoever borrows from it now does not run until they are back.
+                unsafe { mirror.write(*position, bytes) };
+            }
+        }
+    }
+}
+
+impl Ledger {
+    fn note_change(&mut self, position: usize, author: Owner, old: &[u8], new: &[u8]) {
+        let variable = self.variables[position];
+        let is_tests = variable.is_under(&self.test_code);
+        let is_by_node = matches!(author, Owner::Incarnation(..));
+        match self.states[position] {
+            State::Shared => return,
+            State::Split(index) => self.split[index].1.change(author, new),
+            State::Alike if points_into_heap(old) => {
+                self.entangled.extend(is_by_node.then_some(&*variable.name));
+                return;
+            }
+            State::Alike => {
+                // What the test sets is each incarnation's first value, but for a library's scratch space.
+                let is_scratch = || variable.is_thread_local && !is_tests && points_into_heap(new);
+                if author != Owner::Test || is_scratch() {
+                    self.split(position, old, author, new);
+                }
+            }
+        }
+        if is_by_node && is_tests {
+            self.counted.insert(&variable.name);
+        }
+    }
+
+    fn split(&mut self, position: usize, first: &[u8], author: Owner, bytes: &[u8]) {
+        self.states[position] = State::Split(self.split.len());
+        (self.split).push((position, Copies::new(first, author, bytes)));
+    }
+}
+
+impl Drop for Audit<'_> {
+    fn drop(&mut self) {
+        let statics = STATICS.get().expect("they have begun").borrow();
+        let Ledger {
+            counted, entangled, ..
+        } = &statics.ledger;
+        let counted = counted.iter().copied();
+        let counted = Vec::from_iter(counted.filter(|path| !self.choices.separates(path)));
+        let entangled = entangled.first().copied();
+        drop(statics);
+        for path in counted {
+            let name = variables::short_name(path);
+            let text = format!(
+                "each node has its own `{path}`, which a crash resets; if the test counts in it, add \
+                 `Seal::shared_static(\"{name}\")`, and otherwise `Seal::node_static(\"{name}\")`"
+            );
+            driver::warn_of_run(&self.control, text);
+        }
+        if let Some(path) = entangled {
+            let message = format!(
+                "a node changed the static `{path}`, which a crash cannot reset, because the test \
+                 had put heap memory in it; fill it in the node, or add `Seal::shared_static(\"{}\")`",
+                variables::short_name(path)
+            );
+            driver::fail(&self.control, FailureKind::Misuse, path, message);
+        }
+    }
+}
