@@ -18,7 +18,7 @@ use corosensei::{Coroutine, Yielder};
 
 use super::errno::Errno;
 use super::interposing::{as_simulator, next};
-use crate::thread::lending;
+use crate::thread::lending::{self, Lent};
 use crate::thread::local::{self, run_local};
 
 /// The largest page.
@@ -121,11 +121,10 @@ impl Fiber {
         has_ended
     }
 
-    /// The same for a node's main thread, which has the test's own thread-locals meanwhile.
-    pub(super) fn resume_as_main(&self) -> bool {
-        let distance = self.pointer.wrapping_sub(thread_pointer());
-        // SAFETY: only the simulation's thread resumes a fiber, and that is how far their storage is.
-        unsafe { lending::lend(distance, || self.resume()) }
+    /// For a node's main thread, which has the simulation's thread-locals while the result lives.
+    pub(super) fn borrow_locals(&self) -> Lent {
+        // SAFETY: only the simulation's thread runs a turn, and that is how far their storage is.
+        unsafe { Lent::to(self.pointer.wrapping_sub(thread_pointer())) }
     }
 
     /// What `pthread_self` gives inside it.

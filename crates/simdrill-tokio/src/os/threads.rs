@@ -16,6 +16,7 @@ use super::errno::Errno;
 use super::fiber::Fiber;
 use super::task_order::TaskOrder;
 use crate::thread::guard;
+use crate::thread::lending::Lent;
 use crate::thread::local::run_local;
 
 /// How likely a thread is to lose its place at a call. Each incarnation draws one, since some races
@@ -190,6 +191,7 @@ impl Threads {
         if self.is_resting() {
             return;
         }
+        let _lent = self.lend_locals();
         self.steps.set(0);
         while self.count_step() {
             match self.next() {
@@ -224,6 +226,7 @@ impl Threads {
     pub(super) fn end(&self) {
         self.has_ended.set(true);
         lock(&self.bell).is_between_turns = false;
+        let _lent = self.lend_locals();
         let threads = self.living.take().into_values();
         (threads.filter(|thread| thread.is_parked.get())).for_each(Thread::resume);
     }
@@ -231,6 +234,10 @@ impl Threads {
     pub(super) fn should_preempt(&self) -> bool {
         self.steps.get() >= STEPS_TO_REST
             || self.has_ready() && self.order.chance(self.preemption_rate)
+    }
+
+    fn lend_locals(&self) -> Option<Lent> {
+        Some(self.living.borrow().get(&0)?.fiber.borrow_locals())
     }
 
     /// False once they need a rest.
@@ -307,10 +314,7 @@ impl Thread {
         self.signal.is_ready.store(false, Relaxed);
         self.deadline.set(None);
         RUNNING.set(Some(self.clone()));
-        let has_ended = match self.signal.number {
-            0 => self.fiber.resume_as_main(),
-            _ => self.fiber.resume(),
-        };
+        let has_ended = self.fiber.resume();
         RUNNING.set(None);
         if has_ended {
             self.owner.living.borrow_mut().remove(&self.signal.number);

@@ -160,7 +160,7 @@ pub(super) fn seal_this_thread<'a>(
         briefing.landmarks.settle();
         // Each new thread would map an arena of its own, though they never run side by side.
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        let lent = statics::to_lend(&briefing.variables, choices, test);
+        let lent = statics::to_lend(&briefing.variables);
         lending::begin(lent, entropy::seed_generators);
         Caches::of_this_thread(&briefing.variables)
     };

@@ -1,7 +1,7 @@
-//! What a node's threads get from the seal: keys for their generators, and the test's thread-locals.
+//! What a node's threads get from the seal: keys for their generators, and thread-locals.
 //!
-//! A test's own thread-locals live on the simulation's thread, where each incarnation has its copy.
-//! They move to a node's main thread while it runs, so that the test and the node meet in them.
+//! Users' thread-locals live on the simulation's thread, where each incarnation has its copy.
+//! They move to a node's main thread for the node's turn, so that the test and the node meet in them.
 
 use std::cell::Cell;
 use std::ptr;
@@ -29,20 +29,29 @@ pub(crate) fn greet() {
     GREETING.get()();
 }
 
-/// Calls `run` with the variables moved to the thread whose storage is so far from this one's.
-///
-/// # Safety
-/// This is the simulation's thread, and the other one runs only inside `run`.
-pub(crate) unsafe fn lend<T>(distance: usize, run: impl FnOnce() -> T) -> T {
-    let exchange = || {
+/// Keeps the variables on another thread until it is dropped.
+pub(crate) struct Lent(usize);
+
+impl Lent {
+    /// # Safety
+    /// This is the simulation's thread, and the storage of a suspended one is so far from its own.
+    pub(crate) unsafe fn to(distance: usize) -> Self {
+        let lent = Self(distance);
+        lent.exchange();
+        lent
+    }
+
+    fn exchange(&self) {
         for &(own, size) in PLACES.get() {
-            let twin = ptr::with_exposed_provenance_mut(own.addr().wrapping_add(distance));
-            // SAFETY: all threads lay their storage out alike, and neither of the two is running.
+            let twin = ptr::with_exposed_provenance_mut(own.addr().wrapping_add(self.0));
+            // SAFETY: all threads lay their storage out alike, and neither of the two is using it.
             unsafe { ptr::swap_nonoverlapping(own, twin, size) };
         }
-    };
-    exchange();
-    let result = run();
-    exchange();
-    result
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        self.exchange();
+    }
 }

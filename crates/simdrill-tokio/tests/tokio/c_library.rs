@@ -23,7 +23,10 @@ use crate::fixture::alone;
 
 #[track_caller]
 fn in_node_and_for_real(test: fn()) {
-    sweep(0..5, |sim| alone(sim, async move |_| test()));
+    let seal = simdrill_tokio::Seal::new().node_static("RUNS");
+    seal.assert(&simdrill::Sweep::new(0..5), |sim| {
+        alone(sim, async move |_| test())
+    });
     test();
 }
 

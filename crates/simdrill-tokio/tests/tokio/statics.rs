@@ -223,3 +223,24 @@ fn ahash_foldhash_and_fastrand_follow_the_seed_and_not_addresses() {
     assert_eq!(first.labels(), second.labels());
     assert_eq!(first.labels().len(), 2 * 6 * 3 + 1);
 }
+
+/// As in a crate with unit tests, only this module counts as the test's code.
+mod unit_tests {
+    use super::*;
+
+    #[test]
+    fn the_products_thread_local_is_fresh_too_and_the_test_can_read_it() {
+        let report = passes(Seal::new(), |sim| {
+            let report = six_boots(sim, async |node| {
+                if node.name() == "tokio" {
+                    assert_eq!(PRODUCTS.replace(node.incarnation() + 1), 0);
+                }
+            });
+            assert_eq!(PRODUCTS.get(), 3);
+            report
+        });
+        assert_eq!(report.warnings().count(), 0);
+    }
+}
+
+thread_local!(static PRODUCTS: Cell<u32> = const { Cell::new(0) });

@@ -110,7 +110,8 @@ fn the_order_of_threads_follows_the_seed() {
 #[test]
 fn each_thread_has_its_own_thread_locals_and_drops_them() {
     thread_local!(static OWN: Cell<Option<Arc<()>>> = const { Cell::new(None) });
-    sweep(0..2, |sim| {
+    let seal = Seal::new().node_static("OWN");
+    seal.assert(&Sweep::new(0..2), |sim| {
         alone(sim, async |_| {
             let shared = Arc::new(());
             OWN.set(Some(shared.clone()));

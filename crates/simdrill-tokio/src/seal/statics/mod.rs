@@ -120,13 +120,12 @@ pub(super) unsafe fn begin<'a>(
 }
 
 /// The thread-locals in which the test and its nodes may meet.
-pub(super) fn to_lend(all: &[Variable], choices: &Choices, test: &str) -> Vec<Place> {
-    let (bases, test_code) = (variables::bases(), variables::test_code(test));
+pub(super) fn to_lend(all: &[Variable]) -> Vec<Place> {
+    let bases = variables::bases();
     let own = all
         .iter()
         .filter(|it| it.is_thread_local && it.role == Role::Own);
-    let lent = own.filter(|it| it.is_under(&test_code) || choices.shares(&it.name));
-    lent.map(|it| (it.locate(bases), it.size)).collect()
+    own.map(|it| (it.locate(bases), it.size)).collect()
 }
 
 pub(super) fn switch(actor: Actor) {
