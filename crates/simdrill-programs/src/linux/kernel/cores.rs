@@ -109,7 +109,7 @@ impl Kernel {
         if let Kind::MachineFile { path, .. } = &inode.kind {
             return Ok(path.into());
         }
-        let (copy, mut bytes) = (core.with_extension("exe"), vec![0; inode.len() as usize]);
+        let (copy, mut bytes) = (core.with_extension("exe"), vec![0; inode.length() as usize]);
         (self.fs().real_file(inode, false)?).read_exact_at(&mut bytes, 0)?;
         fs::write(&copy, bytes).map(|()| copy)
     }
