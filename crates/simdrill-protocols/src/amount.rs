@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use simdrill::{Sim, ms};
+
 /// How much work each caller issues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -13,6 +15,14 @@ pub enum Amount {
 }
 
 impl Amount {
+    /// This much, or less in a shrunk run.
+    pub(crate) fn shrinkable(self, sim: &Sim) -> Self {
+        match self {
+            Self::Count(count) => Self::Count(sim.size("operations", count.min(1)..=count)),
+            Self::Until(end) => Self::Until(sim.duration("work", end.min(ms(1))..=end)),
+        }
+    }
+
     /// Whether one more operation may start at `now`.
     pub(crate) fn allows(self, started: u64, now: Duration) -> bool {
         match self {

@@ -126,6 +126,9 @@ pub(crate) struct ScenarioFile {
     /// The `sometimes` labels that a sweep must reach.
     #[serde(default)]
     expect: Vec<String>,
+    /// Whether traffic may grow or feed itself after the clients have returned. The default is false.
+    #[serde(default)]
+    endless_traffic: bool,
     #[serde(rename = "workload")]
     #[schemars(skip)]
     _workload: Option<IgnoredAny>,
@@ -238,6 +241,7 @@ struct Plan<W> {
     workload: W,
     conditions: Conditions,
     chaos: Option<Chaos>,
+    allows_endless_traffic: bool,
 }
 
 impl<W: Workload> Plan<W> {
@@ -313,6 +317,7 @@ impl<W: Workload> Plan<W> {
             workload,
             conditions,
             chaos,
+            allows_endless_traffic: file.endless_traffic,
         };
         Ok((plan, warnings))
     }
@@ -329,6 +334,9 @@ impl<W: Workload> Runnable for Plan<W> {
         self.conditions.apply(sim);
         if let Some(chaos) = self.chaos {
             sim.chaos(chaos);
+        }
+        if self.allows_endless_traffic {
+            sim.allow_endless_traffic();
         }
         let result = self.workload.run(sim, &state);
         if let Some(summary) = summary {

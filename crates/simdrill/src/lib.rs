@@ -51,7 +51,8 @@ pub use explore::strategy;
 pub use explore::{Cause, Finding, Replay, ReplayError, Replayed, Sweep, SweepReport, sweep};
 pub use fault::{Chaos, Fault, Profile, Trigger};
 pub use handles::{
-    Call, Control, Disk, Elapsed, Episode, Inbox, Interval, Network, NoReply, Node, Sleep, Task,
+    Call, Calls, Control, Disk, Elapsed, Episode, Inbox, Interval, Network, NoQuorum, NoReply,
+    Node, Sleep, Task,
 };
 pub use kernel::MODEL_VERSION;
 pub use kernel::random::Rng;

@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use simdrill::Sweep;
 use simdrill_scenario::Registry;
 use simdrill_scenario::file::values::{Seed, Seeds, Time};
+use simdrill_support::counted;
 
 use crate::error::Error;
 use crate::exit::Exit;
@@ -39,6 +40,9 @@ pub(crate) struct Args {
     /// Let shrinking make at most this many runs, and fewer if they are long [default: 5000]
     #[arg(long, value_name = "N")]
     shrink_runs: Option<u64>,
+    /// Let shrinking begin no new run after this much real time
+    #[arg(long, value_name = "DURATION")]
+    shrink_for: Option<Time>,
     /// Also write the result as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -58,6 +62,9 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
     if let Some(runs) = args.shrink_runs {
         sweep = sweep.shrink_runs(runs);
     }
+    if let Some(Time(budget)) = args.shrink_for {
+        sweep = sweep.shrink_time(budget);
+    }
     if let Some(Time(budget)) = args.budget {
         sweep = sweep.time_budget(budget);
     }
@@ -66,6 +73,11 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
             .map(|_| shard.seeds_in(&(Seed(seeds.start)..Seed(seeds.end)))),
     );
     if !bar.is_hidden() {
+        let shrinking = bar.clone();
+        sweep = sweep.on_shrink(move |runs, faults| {
+            let (faults, runs) = (counted(faults as u64, "fault"), counted(runs, "run"));
+            shrinking.set_message(format!("shrinking: {faults} after {runs}"));
+        });
         let bar = bar.clone();
         sweep = sweep.on_progress(move |_, failed| {
             bar.inc(1);

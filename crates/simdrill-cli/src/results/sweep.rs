@@ -93,6 +93,12 @@ pub(super) struct FirstFailure {
     faults: Vec<String>,
     /// False if shrinking ran out of budget.
     minimal: bool,
+    /// How else the shrunk run differs from the seed's own.
+    #[serde(default)]
+    reductions: Vec<String>,
+    /// Whether real time, or an interruption, ended the shrinking.
+    #[serde(default)]
+    cut_short: bool,
     /// None if the file could not be written.
     replay: Option<String>,
 }
@@ -203,6 +209,10 @@ impl SweepResult {
             ]);
             lines.extend(first.faults.iter().map(|fault| format!("    {fault}")));
         }
+        if !first.reductions.is_empty() {
+            lines.extend([String::new(), "  in a run with:".to_owned()]);
+            lines.extend(first.reductions.iter().map(|line| format!("    {line}")));
+        }
         if let Some(replay) = &first.replay {
             lines.extend([
                 String::new(),
@@ -259,6 +269,8 @@ impl FirstFailure {
             faults_after: finding.faults_after() as u64,
             faults: finding.replay().faults().to_vec(),
             minimal: finding.is_minimal(),
+            reductions: finding.reductions().to_vec(),
+            cut_short: finding.was_cut_short(),
             replay,
         }
     }

@@ -40,7 +40,12 @@ pub struct Cluster {
 
 impl Cluster {
     /// Adds the server, the clients and the check of their history to `sim`.
-    pub fn start(sim: &mut Sim, config: Config) -> Self {
+    ///
+    /// Shrinking may lower the number of clients and the amount of their work.
+    pub fn start(sim: &mut Sim, mut config: Config) -> Self {
+        let clients = u64::from(config.clients);
+        config.clients = sim.size("clients", clients.min(1)..=clients) as u32;
+        config.operations = config.operations.shrinkable(sim);
         let cluster = Self {
             recorder: Recorder::new(),
             retries: Rc::default(),

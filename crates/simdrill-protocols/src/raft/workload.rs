@@ -30,6 +30,8 @@ pub const LABELS: &[&str] = &[
 /// How long the cluster has to recover, once the work and the faults are over.
 const GRACE: Duration = secs(60);
 const KEYS: [&str; 3] = ["x", "y", "z"];
+/// The smallest cluster that outlives a fault.
+const SERVERS_LEAST: usize = 3;
 
 /// A [`Cluster`] and clients named `client-1`, `client-2` and so on, which get, put and append.
 ///
@@ -44,6 +46,15 @@ pub struct Workload {
     faults_end: Option<Duration>,
     bug: Option<Bug>,
     pub(crate) flaw: Option<Flaw>,
+}
+
+/// What each client of one run does.
+#[derive(Clone, Copy)]
+struct Load {
+    keys: &'static [&'static str],
+    pause_max: Duration,
+    /// How long it issues operations.
+    work: Duration,
 }
 
 impl Workload {
@@ -82,14 +93,27 @@ impl Workload {
     }
 
     /// Adds the nodes and the checks, and sets a time limit to suit them.
-    pub fn install(self, sim: &mut Sim) -> Cluster {
+    ///
+    /// Shrinking may lower the numbers of servers, clients and keys, and the duration.
+    pub fn install(mut self, sim: &mut Sim) -> Cluster {
+        let size = |name, least: usize, most: usize| {
+            sim.size(name, least.min(most) as u64..=most as u64) as usize
+        };
+        self.servers = size("servers", SERVERS_LEAST, self.servers);
+        self.clients = size("clients", 1, self.clients);
+        let keys = &KEYS[..size("keys", 1, KEYS.len())];
+        let work = sim.duration("work", self.duration.min(ms(1))..=self.duration);
         let rng = sim.rng("raft");
         let mut settings = Settings::new(self.servers)
             .batch_max(*rng.choose(&[1, 4, 64]))
             .snapshot_every(*rng.choose(&[5, 25, 100]))
             .bug(self.bug);
         settings.flaw = self.flaw;
-        let pause_max = ms(*rng.choose(&[500, 1_000, 2_000]));
+        let load = Load {
+            keys,
+            pause_max: ms(*rng.choose(&[500, 1_000, 2_000])),
+            work,
+        };
         let cluster = Cluster::install(sim, settings);
         sim.set_time_limit(self.time_limit());
 
@@ -99,7 +123,7 @@ impl Workload {
             let session = cluster.open_session();
             sim.client(&name, async move |node| {
                 let client = cluster.client_in(&node, session);
-                if let Err(complaint) = self.drive(&node, &cluster, client, pause_max).await {
+                if let Err(complaint) = self.drive(&node, &cluster, client, load).await {
                     complaints.borrow_mut().insert(complaint);
                 }
             });
@@ -131,22 +155,30 @@ impl Workload {
         node: &Node,
         cluster: &Cluster,
         mut client: Client,
-        pause_max: Duration,
+        load: Load,
     ) -> Result<(), String> {
+        let Load {
+            keys,
+            pause_max,
+            work,
+        } = load;
         let until = |time: Duration| time.saturating_sub(cluster.now());
         let end = self.calm().saturating_add(GRACE);
         let served = async {
-            while cluster.now() < self.duration {
-                let input = draw_operation(node, &client);
+            while cluster.now() < work {
+                let input = draw_operation(node, &client, keys);
                 client.execute(input).await;
                 // Bursts put several commands in flight; lulls let elections pass undisturbed.
                 let is_burst = node.rng().below(3) == 0;
                 let pause_max = if is_burst { ms(5) } else { pause_max };
                 node.sleep(node.rng().between(ms(1), pause_max)).await;
             }
-            node.sleep(until(self.calm())).await;
+            // A shrunk run ends early, but has as long to recover as any other.
+            if work == self.duration {
+                node.sleep(until(self.calm())).await;
+            }
             // These reads show any write that was lost late in the run.
-            for key in KEYS {
+            for &key in keys {
                 client.execute(KvInput::get(key)).await;
             }
         };
@@ -172,9 +204,9 @@ impl Workload {
 }
 
 /// Every written value is unique, so a read says exactly which writes came before it.
-fn draw_operation(node: &Node, client: &Client) -> KvInput {
+fn draw_operation(node: &Node, client: &Client, keys: &[&str]) -> KvInput {
     let rng = node.rng();
-    let key = *rng.choose(&KEYS);
+    let key = *rng.choose(keys);
     match rng.below(10) {
         0..4 => KvInput::get(key),
         4..9 => KvInput::append(key, client.unique_value()),

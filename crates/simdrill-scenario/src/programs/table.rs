@@ -64,6 +64,9 @@ pub(super) struct ProgramTable {
 pub(super) struct Member {
     pub(super) name: String,
     pub(super) is_client: bool,
+    /// The name of its table, and its number among that table's nodes.
+    pub(super) table: String,
+    pub(super) index: u64,
     pub(super) program: Program,
     /// The hash of each file that its command names, such as a script or a jar.
     pub(super) named_files: Vec<(String, u64)>,
@@ -122,6 +125,8 @@ impl ProgramTable {
             Ok(Member {
                 name,
                 is_client: self.client,
+                table: self.name.trim().to_owned(),
+                index,
                 program,
                 named_files,
             })

@@ -102,6 +102,9 @@ impl Workload for Programs {
         sim.set_time_limit(self.time_limit);
         let mut clients = Vec::new();
         for member in &self.members {
+            if !self.is_kept(member, sim) {
+                continue;
+            }
             let node = sim.program(&member.name, member.program.clone());
             clients.extend(member.is_client.then(|| (member.name.clone(), node)));
             for (path, hash) in &member.named_files {
@@ -137,6 +140,21 @@ impl Workload for Programs {
             || json!({}),
             |seen| json!({ "operations": seen.operations, "note": seen.note, "violation": seen.violation }),
         )
+    }
+}
+
+impl Programs {
+    /// A shrunk run may have fewer of a table's clients, if a model judges what they saw: that
+    /// holds for any number of them. Servers stay, since their commands may name each other.
+    fn is_kept(&self, member: &Member, sim: &Sim) -> bool {
+        let count = self
+            .members
+            .iter()
+            .filter(|other| other.table == member.table)
+            .count();
+        !member.is_client
+            || self.check.is_none()
+            || member.index <= sim.size(&format!("count of {}", member.table), 1..=count as u64)
     }
 }
 

@@ -52,8 +52,13 @@ pub(super) fn mismatch(first: &Outcome, second: &Outcome) -> Problem {
 }
 
 /// Records the seed until two runs differ, and shows the first event in which they do.
-pub(super) fn explain(subject: Subject<'_>, seed: u64, mut problem: Problem) -> Failure {
-    let (mut first, second) = runs_that_part(subject, seed);
+pub(super) fn explain(
+    subject: Subject<'_>,
+    seed: u64,
+    script: &Script,
+    mut problem: Problem,
+) -> Failure {
+    let (mut first, second) = runs_that_part(subject, seed, script);
     match second
         .as_ref()
         .map(|second| (second, parting(&first, second)))
@@ -93,9 +98,9 @@ pub(super) fn explain(subject: Subject<'_>, seed: u64, mut problem: Problem) -> 
 }
 
 /// A recorded run and, if one turns up, another that differs.
-fn runs_that_part(subject: Subject<'_>, seed: u64) -> (Outcome, Option<Outcome>) {
+fn runs_that_part(subject: Subject<'_>, seed: u64, script: &Script) -> (Outcome, Option<Outcome>) {
     let pair = |detail| {
-        let record = || subject.run(seed, Script::default(), detail);
+        let record = || subject.run(seed, script.clone(), detail);
         let first = record();
         let second = (0..attempts(&first))
             .map(|_| record())

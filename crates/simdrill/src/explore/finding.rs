@@ -1,7 +1,8 @@
 //! From a failing seed to its report: run it again, shrink it, and record the result.
 
+use super::plan::Plan;
 use super::replay::{Replay, Stored};
-use super::shrink::{Smallest, shrink};
+use super::shrink::{Limits, Smallest, shrink};
 use super::trial::{Detail, Outcome, Subject};
 use super::{determinism, listing};
 use crate::fault::script::Script;
@@ -42,19 +43,33 @@ impl Finding {
         self.replay.stored.is_minimal
     }
 
+    /// How else the shrunk run differs from the seed's own, in words: each [size](crate::Sim::size)
+    /// that is smaller, the value of each input, and its timing if that is another seed's.
+    pub fn reductions(&self) -> &[String] {
+        (self.failure.0.shrunk.as_ref()).map_or(&[], |shrunk| &shrunk.reductions)
+    }
+
+    /// Whether [real time](crate::Sweep::shrink_time) or an interruption ended the shrinking, so
+    /// that another sweep may arrive at another result.
+    pub fn was_cut_short(&self) -> bool {
+        self.replay.stored.later.was_cut_short
+    }
+
+    /// `problem` is what the run of `seed` and `script` had.
     pub(super) fn investigate(
         subject: Subject<'_>,
         seed: u64,
+        script: &Script,
         problem: Problem,
-        shrink_runs: u64,
+        limits: &Limits,
     ) -> Self {
         let as_seeded = |failure: Failure| Self {
-            replay: Replay::new(Stored::new(&failure)),
+            replay: Replay::new(Stored::unshrunk(&failure, script)),
             failure,
         };
         match problem.signature.kind() {
             FailureKind::Nondeterministic => {
-                return as_seeded(determinism::explain(subject, seed, problem));
+                return as_seeded(determinism::explain(subject, seed, script, problem));
             }
             // A dead process leaves no list of faults to shrink.
             FailureKind::Aborted => {
@@ -72,6 +87,7 @@ impl Finding {
             as_seeded(determinism::explain(
                 subject,
                 seed,
+                script,
                 determinism::mismatch(&expected, outcome),
             ))
         };
@@ -82,15 +98,17 @@ impl Finding {
                 .cloned()
         };
 
-        let original = subject.run(seed, Script::default(), Detail::Faults);
+        let original = subject.run(seed, script.clone(), Detail::Faults);
         if same_problem(&original).is_none() {
             return changed(&original);
         }
+        let own = Plan::of_episodes(&original, script);
         let Smallest {
             mut plan,
             faults_before,
             is_minimal,
-        } = shrink(subject, &original, &problem.signature, shrink_runs);
+            was_cut_short,
+        } = shrink(subject, own, original, &problem.signature, limits);
         let mut shrunk = subject.run(seed, plan.script(), Detail::Timeline);
         let listed = listing::faults(&plan, &shrunk);
         let mut order = Vec::from_iter(0..listed.len());
@@ -107,17 +125,20 @@ impl Finding {
             return changed(&shrunk);
         };
 
-        let listing = listing::shrunk(&plan, &shrunk, faults_before, is_minimal);
         let faults = listing::faults(&plan, &shrunk).into_iter();
         let faults = faults.map(|fault| fault.text).collect();
+        let inputs = listing::inputs(&shrunk);
+        let mut listing = listing::shrunk(&plan, &shrunk, faults_before, is_minimal);
+        listing.was_cut_short = was_cut_short;
         let mut failure = Failure::new(shrunk.into_report(), shrunk_problem);
-        let stored = Stored {
+        let mut stored = Stored {
             plan: Some(plan),
             faults,
             faults_before: listing.faults_before as u64,
             is_minimal,
             ..Stored::new(&failure)
         };
+        (stored.later.inputs, stored.later.was_cut_short) = (inputs, was_cut_short);
         failure.0.shrunk = Some(listing);
         Self {
             failure,

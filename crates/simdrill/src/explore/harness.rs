@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{env, io};
 
 use simdrill_support::write_atomically;
@@ -17,8 +19,10 @@ use super::tally::SweepReport;
 use super::trial::Subject;
 use crate::report::{Failure, Page};
 use crate::sim::Sim;
+use crate::trace::text::counted;
 
 const SEED_VARIABLE: &str = "SIMDRILL_SEED";
+const PROGRESS_SECONDS: u64 = 5;
 
 /// Runs `test` on every seed, and panics with the lowest failing one, shrunk.
 ///
@@ -61,6 +65,17 @@ impl Sweep {
         if let Some(seed) = chosen_seed {
             (sweep.first, sweep.count, sweep.shard) = (seed, 1, (0, 1));
         }
+        let (name, reports) = (test.name.clone(), AtomicU64::new(0));
+        sweep
+            .shrinking
+            .progress
+            .get_or_insert(Arc::new(move |runs, faults, took| {
+                let due = took.as_secs() / PROGRESS_SECONDS;
+                if reports.fetch_max(due, Relaxed) < due {
+                    let (faults, runs) = (counted(faults as u64, "fault"), counted(runs, "run"));
+                    say(&format!("{name}: shrinking: {faults} after {runs}"));
+                }
+            }));
         test.run_regressions(subject)?;
         let narrowed =
             chosen_seed.map(|seed| format!("ran only seed {seed}, since {SEED_VARIABLE} is set"));
@@ -86,6 +101,11 @@ impl Sweep {
             }
         }
     }
+}
+
+/// Not `eprintln!`, whose output the test harness holds back, and hides when a test passes.
+fn say(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 fn chosen_seed() -> Result<Option<u64>, String> {
@@ -120,10 +140,8 @@ impl Test {
         }
     }
 
-    /// Not `eprintln!`, whose output the test harness hides when a test passes.
     fn warn(&self, text: &str) {
-        let line = format!("warning: {}: {text}\n", self.name);
-        let _ = io::stderr().write_all(line.as_bytes());
+        say(&format!("warning: {}: {text}", self.name));
     }
 
     fn run_regressions(&self, subject: Subject<'_>) -> Result<(), String> {

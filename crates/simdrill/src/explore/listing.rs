@@ -6,9 +6,10 @@ use super::plan::{Item, Plan};
 use super::trial::Outcome;
 use crate::fault::script::{Applied, Hit, Origin};
 use crate::kernel::request::Class;
-use crate::kernel::time::Stamp;
+use crate::kernel::time::{Length, Stamp};
 use crate::report::failure::{ListedFault, Shrunk};
 use crate::trace::event::{Event, What};
+use crate::trace::text::grouped;
 
 /// The plan's faults and those that were kept as written, each in time order.
 pub(super) fn shrunk(plan: &Plan, run: &Outcome, faults_before: usize, is_minimal: bool) -> Shrunk {
@@ -23,8 +24,31 @@ pub(super) fn shrunk(plan: &Plan, run: &Outcome, faults_before: usize, is_minima
         faults_before: faults_before.max(faults.len()),
         faults,
         kept,
+        reductions: reductions(plan, run),
         is_minimal,
+        was_cut_short: false,
     }
+}
+
+/// The value of each input of a recorded run, by its name.
+pub(super) fn inputs(run: &Outcome) -> BTreeMap<String, String> {
+    let inputs = run.declared.inputs.iter();
+    (inputs.map(|input| (input.name.clone(), input.text.clone()))).collect()
+}
+
+fn reductions(plan: &Plan, run: &Outcome) -> Vec<String> {
+    let smaller = (run.declared.sizes.iter()).filter(|size| size.value < size.max);
+    let sizes = smaller.map(|size| {
+        let [value, max] = [size.value, size.max].map(|amount| match size.is_time {
+            true => Length(amount).to_string(),
+            false => grouped(amount),
+        });
+        format!("{}: {value}, from {max}", size.name)
+    });
+    let inputs =
+        (run.declared.inputs.iter()).map(|input| format!("{}: {}", input.name, input.text));
+    let timing = (plan.variation.timing).map(|_| "timing: that of another seed".to_owned());
+    sizes.chain(inputs).chain(timing).collect()
 }
 
 /// Each item in words, with its event. One that is older than all the recorded events has none.

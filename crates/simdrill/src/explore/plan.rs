@@ -1,23 +1,18 @@
-//! The faults that shrinking may remove from a run, as one list.
+//! The faults that shrinking may remove from a run, as one list, and how else it has varied the run.
 //!
 //! Replay files store these types: add variants only at the end, and never add or move a field.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
 use super::trial::Outcome;
-use crate::fault::script::{Applied, Hit, Origin, Script};
-use crate::fault::spec::{Action, Harm, Kind, Moment, Spec};
-use crate::kernel::hash::{below, mix};
+use crate::fault::script::{Applied, Hit, Origin, Script, Variation};
+use crate::fault::spec::{Kind, Spec};
+use crate::fault::target::Target;
 use crate::kernel::random::Rng;
-use crate::kernel::time::MILLISECOND;
-
-/// A rate counts for more than other episodes, since it will become a list of messages.
-const RATE_WEIGHT: u64 = 3;
-/// It counts one more for each doubling of its length, from this fraction of the chaos up.
-const RATE_LENGTH_DIVISOR: u64 = 32;
+use crate::sim::declared::Size;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Plan {
@@ -26,6 +21,9 @@ pub(super) struct Plan {
     skipped: BTreeSet<u64>,
     /// Whether the rates have given way to the hits among `items`.
     lists_hits: bool,
+    /// A replay file has it after the rest.
+    #[serde(skip)]
+    pub(super) variation: Variation,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,29 +35,44 @@ pub(super) enum Item {
 }
 
 impl Plan {
-    /// The plan that gives this run again: its episodes, with the rates still drawing.
-    pub(super) fn of_episodes(run: &Outcome) -> Self {
+    /// The plan that gives this run of `script` again: its episodes, with the rates still drawing.
+    pub(super) fn of_episodes(run: &Outcome, script: &Script) -> Self {
+        Self::new(run.applied.iter().filter_map(Item::of).collect(), script)
+    }
+
+    /// The chaos of a script, if it has its own.
+    pub(super) fn of_script(script: &Script) -> Option<Self> {
+        let items = script.chaos.clone()?.into_iter().map(Item::Chaos);
+        Some(Self::new(items.collect(), script))
+    }
+
+    fn new(items: Vec<Item>, script: &Script) -> Self {
         Self {
-            items: run.applied.iter().filter_map(Item::of).collect(),
-            skipped: BTreeSet::new(),
+            items,
+            skipped: script.skipped.clone(),
             lists_hits: false,
+            variation: script.variation.clone(),
         }
     }
 
     /// This plan with each rate turned into the messages that it hit in `run`.
     pub(super) fn with_hits_listed(&self, run: &Outcome) -> Self {
-        let episodes = run
-            .applied
-            .iter()
-            .filter(|applied| !applied.spec.is_rate())
-            .filter_map(Item::of);
-        let items = episodes
-            .chain(run.hits.iter().cloned().map(Item::Hit))
-            .collect();
+        let mut plan = self.clone();
+        (plan.items).retain(|item| item.applied_in(run).is_some_and(|own| !own.spec.is_rate()));
+        plan.items.extend(run.hits.iter().cloned().map(Item::Hit));
+        plan.lists_hits = true;
+        plan
+    }
+
+    pub(super) fn lists_hits(&self) -> bool {
+        self.lists_hits
+    }
+
+    /// The same test with no fault that can be removed.
+    pub(super) fn calm(&self) -> Self {
         Self {
-            items,
-            skipped: self.skipped.clone(),
             lists_hits: true,
+            ..self.keeping(|_, _| false)
         }
     }
 
@@ -72,6 +85,7 @@ impl Plan {
             items: Vec::new(),
             skipped: self.skipped.clone(),
             lists_hits: self.lists_hits,
+            variation: self.variation.clone(),
         };
         for (position, item) in self.items.iter().enumerate() {
             if wanted(position, item) {
@@ -98,80 +112,72 @@ impl Plan {
         plan
     }
 
-    /// How much of the plan comes from chaos.
-    pub(super) fn weight(&self) -> u64 {
-        let weight = |item: &Item| match item {
-            Item::Chaos(spec) if spec.is_rate() => RATE_WEIGHT + doublings(spec),
-            Item::Chaos(_) => 1,
-            Item::Written(_) | Item::Hit(_) => 0,
-        };
-        self.items.iter().map(weight).sum()
+    /// Its episodes of chaos.
+    pub(super) fn specs(&self) -> impl Iterator<Item = &Spec> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Chaos(spec) => Some(spec),
+            _ => None,
+        })
     }
 
-    /// Some of the chaos episodes, moved together to another time. None unless that is lighter.
-    ///
-    /// Each is still one that the profile could have drawn, and still ends with the chaos.
-    pub(super) fn restaged(&self, rng: &Rng) -> Option<Self> {
-        let count = self.items.len() as u64;
-        // The last episodes are the likeliest cause, so whole runs are dropped only from the front.
-        let dropped = match rng.below(3) {
-            0 => 0..1 + rng.below(count),
-            _ => {
-                let start = rng.below(count);
-                start..start + 1
-            }
-        };
-        let mut plan = Self {
-            items: Vec::new(),
-            ..self.clone()
-        };
-        for (position, item) in (0..).zip(&self.items) {
-            let Item::Chaos(spec) = item else {
-                plan.items.push(item.clone());
-                continue;
-            };
-            if !dropped.contains(&position) {
-                plan.items.push(item.clone());
-            } else if spec.is_rate() {
-                let lighter = match rng.below(3) {
-                    0 => None,
-                    1 => without_rate(spec),
-                    _ => halved(spec, rng),
-                };
-                plan.items.extend(lighter.map(Item::Chaos));
-            }
-        }
-        let mut specs: Vec<&mut Spec> = (plan.items.iter_mut())
-            .filter_map(|item| match item {
-                Item::Chaos(spec) => Some(spec),
-                _ => None,
-            })
-            .collect();
-        let first = specs.iter().filter_map(|spec| spec.at).min()?;
-        let last = specs.iter().filter_map(|spec| spec.at).max()?;
-        let room_ms = specs[0].ends_by?.saturating_sub(last - first) / MILLISECOND;
-        let start = rng.below(room_ms.max(1)) * MILLISECOND;
-        for spec in &mut specs {
-            spec.at = spec.at.map(|at| at - first + start);
-        }
-        (plan.weight() < self.weight()).then_some(plan)
+    pub(super) fn specs_mut(&mut self) -> impl Iterator<Item = &mut Spec> {
+        self.items.iter_mut().filter_map(|item| match item {
+            Item::Chaos(spec) => Some(spec),
+            _ => None,
+        })
     }
 
-    /// Only the item at `kept`, at another moment that chaos could have drawn, if it is from chaos.
-    pub(super) fn alone_and_moved(&self, kept: usize, turn: u64) -> Option<Self> {
-        let Item::Chaos(spec) = &self.items[kept] else {
-            return None;
+    /// When the first and the last of them are due.
+    pub(super) fn starts(&self) -> Option<RangeInclusive<u64>> {
+        let starts = || self.specs().filter_map(|spec| spec.at);
+        Some(starts().min()?..=starts().max()?)
+    }
+
+    pub(super) fn resize(&mut self, size: &Size, value: u64) {
+        match value.max(size.min) {
+            value if value < size.max => self.variation.sizes.insert(size.name.clone(), value),
+            _ => self.variation.sizes.remove(&size.name),
         };
-        let mut spec = spec.clone();
-        let window_ms = spec.ends_by? / MILLISECOND;
-        spec.at = Some(below(mix(turn, kept as u64), window_ms.max(1)) * MILLISECOND);
-        if let Kind::Node(_, Harm::Crash | Harm::Pause | Harm::Isolate) = spec.kind {
-            spec.after =
-                [None, Some(Moment::Send), Some(Moment::Sync)][turn as usize % 3].map(Into::into);
+    }
+
+    /// Aims what names a node that is not in `cast` at one of a like name. False if nothing does.
+    pub(super) fn recast(&mut self, cast: &[String], rng: &Rng) -> bool {
+        let (before, mut chosen) = (self.items.clone(), BTreeMap::new());
+        let stem = |name: &str| name.replace(|letter: char| letter.is_ascii_digit(), "");
+        let mut rename = |name: &mut String| {
+            let alike = || Vec::from_iter(cast.iter().filter(|other| stem(other) == stem(name)));
+            if !cast.contains(name)
+                && let alike @ [_, ..] = &alike()[..]
+            {
+                name.clone_from(
+                    chosen
+                        .entry(name.clone())
+                        .or_insert_with(|| *rng.choose(alike)),
+                );
+            }
+        };
+        let stays = |target: &Target| !matches!(target, Target::Name(name) if !cast.contains(name));
+        for item in &mut self.items {
+            match item {
+                Item::Chaos(spec) => {
+                    if let Kind::Partition(groups) = &mut spec.kind {
+                        let left = groups.iter_mut().filter(|group| group.iter().any(stays));
+                        left.for_each(|group| group.retain(stays));
+                    }
+                    for target in spec.kind.targets_mut() {
+                        if let Target::Name(name) = target {
+                            rename(name);
+                        }
+                    }
+                }
+                Item::Hit(Hit::Message { from, to, .. }) => {
+                    [from, to].into_iter().for_each(&mut rename)
+                }
+                Item::Hit(Hit::Buggify { node, .. }) => rename(node),
+                Item::Written(_) => {}
+            }
         }
-        let mut plan = self.keeping(|_, _| false);
-        plan.items.push(Item::Chaos(spec));
-        Some(plan)
+        self.items != before
     }
 
     pub(super) fn script(&self) -> Script {
@@ -187,6 +193,8 @@ impl Plan {
             chaos: Some(chaos),
             skipped: self.skipped.clone(),
             hits: self.lists_hits.then_some(hits),
+            variation: self.variation.clone(),
+            horizon: None,
         }
     }
 }
@@ -210,35 +218,4 @@ impl Item {
             Item::Hit(_) => None,
         }
     }
-}
-
-fn doublings(spec: &Spec) -> u64 {
-    let unit = (spec.ends_by.unwrap_or(u64::MAX) / RATE_LENGTH_DIVISOR).max(1);
-    (spec.length.unwrap_or(0) / unit).max(1).ilog2().into()
-}
-
-/// The first or the second half of an episode.
-fn halved(spec: &Spec, rng: &Rng) -> Option<Spec> {
-    let half = (spec.length? / MILLISECOND / 2).max(1) * MILLISECOND;
-    Some(Spec {
-        at: Some(spec.at?.saturating_add(rng.below(2) * half)),
-        length: Some(half),
-        ..spec.clone()
-    })
-}
-
-/// One fault on every message that may do what this rate did to some.
-fn without_rate(spec: &Spec) -> Option<Spec> {
-    let Kind::Messages(action, selector) = &spec.kind else {
-        return None;
-    };
-    let action = match *action {
-        Action::Reorder(_, by) | Action::Duplicate(_, by) => Action::Delay(by),
-        Action::Lose(_) => Action::Hold,
-        Action::Delay(_) | Action::Hold | Action::Throttle(_) => return None,
-    };
-    Some(Spec {
-        kind: Kind::Messages(action, selector.clone()),
-        ..spec.clone()
-    })
 }

@@ -9,12 +9,15 @@ use super::trial::{Detail, Outcome, SeedRunner, Subject};
 use super::{determinism, listing, returned};
 use crate::fault::script::{Hit, Script};
 use crate::kernel::MODEL_VERSION;
+use crate::report::failure::Shrunk;
 use crate::report::{Failure, Report};
 use crate::sim::Sim;
 use crate::trace::Digest;
 use crate::trace::FailureKind;
 use crate::trace::problem::Problem;
 use crate::trace::text::unknown;
+
+const RECORD_AGAIN: &str = "record it again, by sweeping with the bug put back, or delete it";
 
 /// A saved failure. Get one from [`Finding::replay`](crate::Finding::replay) or [`Replay::load`].
 ///
@@ -54,9 +57,21 @@ pub(super) struct Stored {
     pub(super) faults_before: u64,
     pub(super) is_minimal: bool,
     pub(super) attachment: String,
-    /// The hash of each, by its path. Format 2 has them after the rest.
+    /// Format 2 has it after the rest.
     #[serde(skip)]
+    pub(super) later: Later,
+}
+
+/// What format 1 has no place for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Later {
+    /// The hash of each, by its path.
     pub(super) executables: BTreeMap<String, u64>,
+    /// The value of each, by its name.
+    pub(super) inputs: BTreeMap<String, String>,
+    pub(super) was_cut_short: bool,
+    /// Whether the plan is only the chaos that a search had put in place of the seed's.
+    pub(super) is_unshrunk: bool,
 }
 
 /// The result of running a [`Replay`].
@@ -156,9 +171,9 @@ impl Replay {
     pub(super) fn run_subject(&self, subject: Subject<'_>) -> Replayed {
         let Stored { seed, plan, .. } = &self.stored;
         let script = self.script();
-        let mut outcome = subject.run(*seed, script, Detail::Timeline);
+        let mut outcome = subject.run(*seed, script.clone(), Detail::Timeline);
         let found = &outcome.summary.remarks.executables;
-        let changed_executables: Vec<String> = (self.stored.executables.iter())
+        let changed_executables: Vec<String> = (self.stored.later.executables.iter())
             .filter(|&(path, hash)| found.get(path).is_some_and(|now| now != hash))
             .map(|(path, _)| path.clone())
             .collect();
@@ -169,19 +184,23 @@ impl Replay {
                 "the code has changed since this was saved"
             },
         );
+        let plan = plan.as_ref().filter(|_| !self.stored.later.is_unshrunk);
         match plan {
             _ if outcome.failure().is_some() => {}
             Some(plan) => {
                 let idle = change.and_then(|_| self.idle_faults(plan, &outcome));
-                outcome.problem = stray_hit(plan, &outcome.names).or(idle).or(outcome.problem);
+                let doubt = self.changed_input(&outcome).or(idle);
+                outcome.problem = stray_hit(plan, &outcome.names)
+                    .or(doubt)
+                    .or(outcome.problem);
             }
             // What was saved may be that the seed's runs differ, which one run cannot show.
             None => {
-                let run = |_| subject.run(*seed, Script::default(), Detail::Digest);
+                let run = |_| subject.run(*seed, script.clone(), Detail::Digest);
                 let mut others = (0..determinism::attempts(&outcome)).map(run);
                 if let Some(other) = others.find(|other| !other.is_same_run(&outcome)) {
                     let problem = determinism::mismatch(&outcome, &other);
-                    let result = Err(determinism::explain(subject, *seed, problem));
+                    let result = Err(determinism::explain(subject, *seed, &script, problem));
                     return Replayed {
                         result,
                         change,
@@ -199,8 +218,10 @@ impl Replay {
             };
         };
         let (before, is_minimal) = (self.stored.faults_before as usize, self.stored.is_minimal);
-        let shrunk =
-            (plan.as_ref()).map(|plan| listing::shrunk(plan, &outcome, before, is_minimal));
+        let shrunk = plan.map(|plan| Shrunk {
+            was_cut_short: self.stored.later.was_cut_short,
+            ..listing::shrunk(plan, &outcome, before, is_minimal)
+        });
         let mut failure = Failure::new(outcome.into_report(), problem);
         (failure.0.shrunk, failure.0.standing) = (shrunk, change.map(str::to_owned));
         let result = Err(failure);
@@ -209,6 +230,17 @@ impl Replay {
             change,
             changed_executables,
         }
+    }
+
+    /// An input is saved as the way to it, which leads elsewhere once its strategy has changed.
+    fn changed_input(&self, run: &Outcome) -> Option<Problem> {
+        let now = listing::inputs(run);
+        let (name, value) = (self.stored.later.inputs.iter())
+            .find(|&(name, value)| now.get(name) != Some(value))?;
+        let message = format!(
+            "the input {name:?} is no longer the saved {value}, so this replay shows nothing\n{RECORD_AGAIN}"
+        );
+        Some(Problem::new(FailureKind::Inconclusive, "", message))
     }
 
     /// A minimal failure needed every one of its faults, so a run that escapes one shows nothing.
@@ -220,8 +252,7 @@ impl Replay {
             return None;
         }
         let message = format!(
-            "the saved fault `{first}` no longer meets anything, so this replay shows nothing\n\
-             record it again, by sweeping with the bug put back, or delete it"
+            "the saved fault `{first}` no longer meets anything, so this replay shows nothing\n{RECORD_AGAIN}"
         );
         Some(Problem::new(FailureKind::Inconclusive, "", message))
     }
@@ -275,7 +306,21 @@ impl Stored {
             faults_before: 0,
             is_minimal: false,
             attachment: String::new(),
-            executables: failure.report().summary.remarks.executables.clone(),
+            later: Later {
+                executables: failure.report().summary.remarks.executables.clone(),
+                ..Later::default()
+            },
         }
+    }
+
+    /// For a failure that leaves no list of faults to shrink.
+    pub(super) fn unshrunk(failure: &Failure, script: &Script) -> Self {
+        let mut stored = Self::new(failure);
+        if let Some(plan) = Plan::of_script(script) {
+            stored.faults = plan.specs().map(ToString::to_string).collect();
+            stored.faults_before = stored.faults.len() as u64;
+            (stored.plan, stored.later.is_unshrunk) = (Some(plan), true);
+        }
+        stored
     }
 }

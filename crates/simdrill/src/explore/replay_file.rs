@@ -1,8 +1,8 @@
 //! The replay file: a fixed header, then the postcard body.
 //!
 //! The header is the magic line, then little-endian words: the format (32 bits), the model
-//! version (32), the body's length (64) and its XXH3 (64). Format 2 adds the hashes of executables
-//! to the body, and is written only for a run that has some.
+//! version (32), the body's length (64) and its XXH3 (64). Format 2 adds to the end of the body, and is
+//! written only for a run that needs it.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,7 +11,8 @@ use std::path::Path;
 use simdrill_support::write_atomically;
 
 use super::plan::Item;
-use super::replay::{Replay, Stored};
+use super::replay::{Later, Replay, Stored};
+use crate::fault::script::Variation;
 use crate::fault::spec::{DRIFT_PPM, Harm, Kind, Spec};
 use crate::kernel::MODEL_VERSION;
 use crate::kernel::hash::of_bytes;
@@ -64,9 +65,9 @@ impl Replay {
 
     /// Writes a replay file, and its folder if need be. A reader sees the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), ReplayError> {
-        let (format, body) = match &self.stored.executables {
-            none if none.is_empty() => (1, postcard::to_allocvec(&self.stored)),
-            some => (FORMAT_VERSION, postcard::to_allocvec(&(&self.stored, some))),
+        let (format, body) = match addition(&self.stored) {
+            None => (1, postcard::to_allocvec(&self.stored)),
+            Some(more) => (FORMAT_VERSION, postcard::to_allocvec(&(&self.stored, more))),
         };
         let body = body.expect("plain data encodes");
         let versions = [format, self.model].map(u32::to_le_bytes).concat();
@@ -117,10 +118,21 @@ fn decode(bytes: &[u8]) -> Result<Replay, ReplayError> {
 fn decode_body(format: u32, bytes: &[u8]) -> Option<Stored> {
     let (mut stored, rest) = postcard::take_from_bytes::<Stored>(bytes).ok()?;
     if format > 1 {
-        stored.executables = postcard::from_bytes(rest).ok()?;
+        let variation;
+        (stored.later, variation) = postcard::from_bytes(rest).ok()?;
+        if let Some(plan) = &mut stored.plan {
+            plan.variation = variation;
+        }
     }
     // The header has no checksum, so a wrong format must show in the body.
-    (stored.executables.is_empty() == rest.is_empty()).then_some(stored)
+    (addition(&stored).is_none() == rest.is_empty()).then_some(stored)
+}
+
+/// What format 2 adds, unless all of it is as format 1 implies.
+fn addition(stored: &Stored) -> Option<(Later, Variation)> {
+    let variation = stored.plan.as_ref().map(|plan| plan.variation.clone());
+    Some((stored.later.clone(), variation.unwrap_or_default()))
+        .filter(|more| *more != Default::default())
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], ReplayError> {

@@ -52,9 +52,8 @@ pub struct Sweep {
     pub(super) name: Option<String>,
     jobs: Option<usize>,
     time_budget: Option<Duration>,
-    shrink_runs: u64,
+    pub(super) shrinking: shrink::Limits,
     stops_at_failure: bool,
-    stop: Option<Arc<AtomicBool>>,
     progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync>>,
     pub(super) runner: Option<Arc<dyn SeedRunner>>,
 }
@@ -70,9 +69,8 @@ impl Sweep {
             name: None,
             jobs: None,
             time_budget: None,
-            shrink_runs: shrink::RUNS_DEFAULT,
+            shrinking: shrink::Limits::default(),
             stops_at_failure: false,
-            stop: None,
             progress: None,
             runner: None,
         }
@@ -121,7 +119,23 @@ impl Sweep {
     ///
     /// A program's system call counts as 8 events.
     pub fn shrink_runs(mut self, runs: u64) -> Self {
-        self.shrink_runs = runs;
+        self.shrinking.runs = runs;
+        self
+    }
+
+    /// Lets shrinking begin no new run after this much real time. By default there is no such limit.
+    ///
+    /// A result that it [cuts short](Finding::was_cut_short) can differ between machines, and says so.
+    pub fn shrink_time(mut self, budget: Duration) -> Self {
+        self.shrinking.time = Some(budget);
+        self
+    }
+
+    /// Calls `report` after each run of shrinking, with the number of runs and the fewest faults so far.
+    ///
+    /// Without it, [`assert`](Self::assert) prints these on standard error every five seconds.
+    pub fn on_shrink(mut self, report: impl Fn(u64, usize) + Send + Sync + 'static) -> Self {
+        self.shrinking.progress = Some(Arc::new(move |runs, faults, _| report(runs, faults)));
         self
     }
 
@@ -132,8 +146,9 @@ impl Sweep {
     }
 
     /// Begins no new seed once `flag` is set, as by Ctrl-C. A sweep stopped so does not pass.
+    /// Set during shrinking, it cuts that short.
     pub fn stop_on(mut self, flag: Arc<AtomicBool>) -> Self {
-        self.stop = Some(flag);
+        self.shrinking.stop = Some(flag);
         self
     }
 
@@ -201,8 +216,9 @@ impl Sweep {
             let mut finding = Finding::investigate(
                 subject,
                 cause.lowest_seed(),
+                &Script::default(),
                 cause.problem.clone(),
-                self.shrink_runs,
+                &self.shrinking,
             );
             let failing = counted(report.failed().len() as u64, "failing seed");
             finding.failure.0.title.clone_from(&self.name);
@@ -247,7 +263,7 @@ impl Sweep {
     }
 
     fn is_stopped(&self) -> bool {
-        self.stop.as_ref().is_some_and(|flag| flag.load(Relaxed))
+        self.shrinking.is_stopped()
     }
 }
 

@@ -9,6 +9,7 @@ use crate::kernel::unwind;
 use crate::report::Report;
 use crate::report::summary::Summary;
 use crate::sim::Sim;
+use crate::sim::declared::Declared;
 use crate::trace::FailureKind;
 use crate::trace::backtrace::describe_backtrace;
 use crate::trace::event::Event;
@@ -69,6 +70,9 @@ pub(super) struct Outcome {
     pub(super) names: Vec<String>,
     pub(super) events: Vec<Event>,
     pub(super) checkpoints: Vec<u64>,
+    pub(super) declared: Declared,
+    /// The names of its nodes. Only a run with smaller sizes has them.
+    pub(super) cast: Vec<String>,
 }
 
 impl Subject<'_> {
@@ -96,6 +100,7 @@ impl Subject<'_> {
     }
 
     fn execute(&self, seed: u64, script: Script, detail: Detail) -> Outcome {
+        let is_resized = !script.variation.sizes.is_empty();
         let mut sim = Sim::scripted(seed, script);
         let is_recorded = detail >= Detail::Timeline;
         if is_recorded {
@@ -131,6 +136,10 @@ impl Subject<'_> {
             } = Arc::unwrap_or_clone(timeline);
         }
         let mut state = sim.world().state.borrow_mut();
+        outcome.declared = sim.declared.take();
+        if is_resized {
+            outcome.cast = (state.nodes.cast().into_iter().flatten().map(str::to_owned)).collect();
+        }
         outcome.checkpoints = std::mem::take(&mut state.trace.checkpoints);
         if let Some(hits) = state.faults.take_hits() {
             (outcome.hits, outcome.applied) = (hits, state.faults.applied());

@@ -2,7 +2,7 @@
 //!
 //! The empty script changes nothing. These types are stored: add variants only at the end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,27 @@ pub(crate) struct Script {
     pub(crate) skipped: BTreeSet<u64>,
     /// Takes the place of the network's rates, of shrinkable rates, and of `buggify`'s draws.
     pub(crate) hits: Option<Vec<Hit>>,
+    pub(crate) variation: Variation,
+    /// The run is given up, as inconclusive, if it gets past this time.
+    pub(crate) horizon: Option<u64>,
+}
+
+/// How a run differs from its seed's own, beside its faults.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Variation {
+    /// Takes the seed's place for the simulator and the nodes. The test's own draws stay.
+    pub(crate) timing: Option<u64>,
+    /// The declared sizes that are below their greatest.
+    pub(crate) sizes: BTreeMap<String, u64>,
+    /// The way from each input's first value to the one that is used.
+    pub(crate) inputs: BTreeMap<String, Vec<Step>>,
+}
+
+/// A step in proptest's search for a simpler value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Simplify,
+    Complicate,
 }
 
 /// Where a fault came from, which decides whether it may be shrunk and whether it must take effect.

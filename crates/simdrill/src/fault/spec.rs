@@ -218,6 +218,17 @@ impl Kind {
         victim == Some(&Target::RarestRole)
     }
 
+    pub(crate) fn targets_mut(&mut self) -> Vec<&mut Target> {
+        match self {
+            Kind::Disconnect(a, b) | Kind::Cut(a, b) | Kind::Reset(a, b) => vec![a, b],
+            Kind::Partition(groups) => groups.iter_mut().flatten().collect(),
+            Kind::Messages(_, selector) => {
+                selector.from.iter_mut().chain(&mut selector.to).collect()
+            }
+            Kind::Node(target, _) => vec![target],
+        }
+    }
+
     /// Every target, in the order in which they are resolved.
     pub(crate) fn targets(&self) -> Vec<&Target> {
         match self {

@@ -1,6 +1,7 @@
 //! What users hold: `Node`, `Control`, `Network` and `Disk`, and the futures that they make.
 
 mod call;
+mod calls;
 mod claim;
 mod codec;
 mod control;
@@ -14,6 +15,7 @@ mod task;
 mod timer;
 
 pub use call::{Call, NoReply};
+pub use calls::{Calls, NoQuorum};
 pub use control::{Control, Episode};
 pub use disk::Disk;
 pub use inbox::Inbox;

@@ -19,6 +19,7 @@ pub(crate) struct Links {
 
 #[derive(Default)]
 struct Pair {
+    nodes: [u32; 2],
     /// From the lower node index to the higher, and back.
     directions: [Link; 2],
     is_declared: bool,
@@ -92,6 +93,18 @@ impl Links {
         })
     }
 
+    /// How many messages these nodes have sent to each other.
+    pub(crate) fn sent_among(&self, is_among: impl Fn(u32) -> bool) -> u64 {
+        let pairs = self
+            .pairs
+            .iter()
+            .filter(|pair| pair.nodes.into_iter().all(&is_among));
+        (pairs
+            .flat_map(|pair| &pair.directions)
+            .map(|link| link.counters.sent))
+        .sum()
+    }
+
     pub(super) fn link(&mut self, pair: u32, from: u32, to: u32) -> &mut Link {
         &mut self.pairs[pair as usize].directions[usize::from(from > to)]
     }
@@ -108,7 +121,10 @@ impl Links {
 
     fn pair(&mut self, a: u32, b: u32) -> u32 {
         *self.index.entry((a.min(b), a.max(b))).or_insert_with(|| {
-            self.pairs.push(Pair::default());
+            self.pairs.push(Pair {
+                nodes: [a, b],
+                ..Pair::default()
+            });
             self.pairs.len() as u32 - 1
         })
     }

@@ -4,6 +4,7 @@
 
 mod counters;
 mod handlers;
+mod lineage;
 mod links;
 mod message;
 mod route_cache;
@@ -13,5 +14,6 @@ mod wires;
 pub(crate) use counters::Tally;
 pub use counters::{Counters, LinkCounters};
 pub(crate) use handlers::{Handler, Served};
+pub(crate) use lineage::Lineage;
 pub(crate) use message::{Envelope, Message, Spares};
 pub(crate) use wires::Wires;

@@ -268,6 +268,10 @@ impl Wires {
         why
     }
 
+    pub(crate) fn sent(&self) -> u64 {
+        self.tally.sent
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         let tally = Tally {
             in_flight: (self.parked.in_use() + self.held.len()) as u64,

@@ -66,8 +66,12 @@ pub(crate) struct Shrunk {
     pub(crate) faults: Vec<ListedFault>,
     /// Faults that shrinking may not remove.
     pub(crate) kept: Vec<ListedFault>,
+    /// How else the run differs from the seed's own.
+    pub(crate) reductions: Vec<String>,
     /// False if the budget ran out first.
     pub(crate) is_minimal: bool,
+    /// Whether real time, or an interruption, ended the shrinking.
+    pub(crate) was_cut_short: bool,
 }
 
 #[derive(Clone)]

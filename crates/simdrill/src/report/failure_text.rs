@@ -85,7 +85,7 @@ impl fmt::Debug for Failure {
 
 fn write_faults(f: &mut fmt::Formatter<'_>, shrunk: &Shrunk) -> fmt::Result {
     let before = counted(shrunk.faults_before as u64, "fault");
-    let caveat = if shrunk.is_minimal {
+    let caveat = if shrunk.is_minimal || shrunk.was_cut_short {
         ""
     } else {
         ", where the budget ran out"
@@ -98,6 +98,18 @@ fn write_faults(f: &mut fmt::Formatter<'_>, shrunk: &Shrunk) -> fmt::Result {
             &format!("shrunk from {before} to {after}{caveat}"),
             &shrunk.faults,
         )?,
+    }
+    if !shrunk.reductions.is_empty() {
+        writeln!(f, "\n  in a run with:")?;
+        for line in &shrunk.reductions {
+            writeln!(f, "    {}", clipped(one_line(line)))?;
+        }
+    }
+    if shrunk.was_cut_short {
+        writeln!(
+            f,
+            "\n  shrinking was cut short, so another sweep may arrive at another result"
+        )?;
     }
     if shrunk.kept.is_empty() {
         Ok(())

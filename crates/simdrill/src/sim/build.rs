@@ -7,7 +7,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::fault::script::Script;
+use super::declared::Declared;
+use crate::fault::script::{Script, Variation};
 use crate::fault::{Chaos, Fault};
 use crate::handles::{Control, Episode, Network, Node};
 use crate::kernel::random::Rng;
@@ -16,7 +17,7 @@ use crate::nodes::Program;
 use crate::report::failure::Unread;
 use crate::trace::Recording;
 use crate::trace::problem::Problem;
-use crate::world::{Exposed, Phase, World};
+use crate::world::{Check, Exposed, Phase, Sample, World};
 
 /// One simulation: add nodes and clients, inject faults, and run.
 ///
@@ -29,10 +30,18 @@ use crate::world::{Exposed, Phase, World};
 /// # Ok::<(), simdrill::Failure>(())
 /// ```
 pub struct Sim {
+    seed: u64,
     pub(super) control: Control,
+    pub(super) variation: Variation,
+    pub(crate) declared: RefCell<Declared>,
     pub(super) chaos: Option<Chaos>,
     pub(super) time_limit: Option<u64>,
     pub(super) checks: Vec<EndCheck>,
+    /// What must come to hold: its name, within how long, and the condition.
+    pub(super) goals: Vec<(String, u64, Check)>,
+    pub(super) allows_endless_traffic: bool,
+    /// Of the traffic during the last `run`.
+    pub(super) samples: Vec<Sample>,
     pub(super) judged: Judged,
     /// Whether `run` has just seen the last client return.
     pub(super) has_run_out: bool,
@@ -42,7 +51,7 @@ pub struct Sim {
     /// What the test asked for. It sees no more, so that it acts alike when a sweep records it.
     pub(super) recording: Recording,
     /// A sweep that runs a seed again to record it must not be overruled by the test.
-    must_record: bool,
+    pub(super) must_record: bool,
 }
 
 /// What a [`Sim::check`] found.
@@ -166,6 +175,19 @@ impl Sim {
         });
     }
 
+    /// Like [`check`](Self::check), for one that reads what nodes [`expose`](Node::expose).
+    pub fn check_exposed(
+        &mut self,
+        name: &str,
+        mut check: impl FnMut(&Exposed<'_>) -> Verdict + 'static,
+    ) {
+        let world = self.world().clone();
+        self.check(name, move || {
+            let now = world.state.borrow().now();
+            world.watch.look(now, None, &mut check)
+        });
+    }
+
     /// Sets how much virtual time one `run` or `run_until` may take. A run that takes longer fails.
     ///
     /// The default is an hour, counted from the end of the chaos and of the faults planned so far.
@@ -184,7 +206,7 @@ impl Sim {
 
     /// The seed, from which every choice in the run follows.
     pub fn seed(&self) -> u64 {
-        self.world().seed
+        self.seed
     }
 
     /// A random stream for the test itself, such as for choosing a cluster's size.
@@ -253,10 +275,16 @@ impl Sim {
 impl Sim {
     pub(crate) fn scripted(seed: u64, script: Script) -> Self {
         Self {
+            seed,
+            variation: script.variation.clone(),
+            declared: RefCell::default(),
             control: Control(World::new(seed, script)),
             chaos: None,
             time_limit: None,
             checks: Vec::new(),
+            goals: Vec::new(),
+            allows_endless_traffic: false,
+            samples: Vec::new(),
             judged: Judged::Never,
             has_run_out: false,
             unread: None,

@@ -26,7 +26,7 @@ impl Sim {
             );
         }
         drop(state);
-        self.run_within_limit(Goal::ClientsDone)?;
+        self.run_within_limit(|sim, until| sim.control.0.run_clients(until, &mut sim.samples))?;
         self.has_run_out = true;
         self.finish()
     }
@@ -48,7 +48,7 @@ impl Sim {
     /// The run fails if nothing is left to happen, or the time limit comes, before that.
     pub fn run_until(&mut self, mut condition: impl FnMut() -> bool) -> Result<(), Failure> {
         self.start();
-        self.run_within_limit(Goal::Condition(&mut condition))
+        self.run_within_limit(|sim, until| sim.world().run(until, Goal::Condition(&mut condition)))
     }
 
     /// True virtual time.
@@ -56,10 +56,13 @@ impl Sim {
         self.control.now()
     }
 
-    fn run_within_limit(&mut self, goal: Goal<'_>) -> Result<(), Failure> {
+    fn run_within_limit(
+        &mut self,
+        run: impl FnOnce(&mut Self, u64) -> Stop,
+    ) -> Result<(), Failure> {
         let limit = self.time_allowed();
         let until = nanos(self.now()).saturating_add(limit);
-        if self.world().run(until, goal) == Stop::OutOfEvents {
+        if run(self, until) == Stop::OutOfEvents {
             self.world().state.borrow_mut().fail_stalled(limit, until);
         }
         self.failure()
@@ -74,7 +77,7 @@ impl Sim {
         let plan = state.faults.take_scripted_chaos().or_else(|| {
             let chaos = self.chaos?;
             let [servers, clients] = state.nodes.cast();
-            Some(chaos.plan(self.seed(), &servers, &clients))
+            Some(chaos.plan(self.world().seed, &servers, &clients))
         });
         for spec in plan.into_iter().flatten() {
             state.inject(Fault::from_spec(spec, Origin::Chaos));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::build::{EndCheck, Extent, Judged, Sim, Verdict};
 use crate::kernel::actor::{Actor, act_as};
-use crate::kernel::time::MILLISECOND;
+use crate::kernel::time::{MILLISECOND, nanos};
 use crate::kernel::unwind;
 use crate::report::failure::Unread;
 use crate::report::summary::Summary;
@@ -151,7 +151,14 @@ impl Sim {
             doubts.push("the run was stopped before any node had taken a step".to_owned());
         }
         let follows_all = std::mem::take(&mut self.has_run_out);
-        doubts.extend(world.wind_down(self.time_allowed(), follows_all));
+        let must_rest = follows_all && !self.allows_endless_traffic;
+        doubts.extend(world.wind_down(self.time_allowed(), follows_all, must_rest));
+        if must_rest {
+            let until =
+                nanos(self.now()).saturating_add(self.time_allowed().max(TIME_LIMIT_DEFAULT));
+            world.fail_if_restless(&self.samples, until);
+        }
+        self.await_goals();
         world.state.borrow_mut().fail_if_unserved();
         if self.problem().is_some() {
             return None;
@@ -197,7 +204,7 @@ impl Sim {
 
     fn extent(&self) -> Extent {
         let state = self.world().state.borrow();
-        let checks = self.checks.len() + self.world().watch.len();
+        let checks = self.checks.len() + self.goals.len() + self.world().watch.len();
         let added = state.nodes.len() as usize + state.faults.len() + checks;
         (state.now(), state.scheduler.events(), added)
     }

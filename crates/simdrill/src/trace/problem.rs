@@ -44,6 +44,8 @@ failure_kinds! {
     Storm = "storm",
     /// A program exited by itself, gave a bad exit code, or printed a line that fails the run.
     Program = "program",
+    /// Traffic grew or fed itself after the faults, or a condition did not come to hold in time.
+    Liveness = "liveness",
     /// Nothing was violated, but the run proves nothing: a fault never took effect, or a check gave up.
     Inconclusive = "inconclusive",
 }

@@ -129,6 +129,11 @@ impl State {
 
     fn accept(&mut self, message: &Message, end: fn(u64) -> End) {
         let now = self.now();
+        if let Some(lineage) = &mut self.lineage
+            && !self.nodes.is_client(message.envelope.to)
+        {
+            lineage.note_arrival(message, now);
+        }
         self.network.accept(message, end(now), now, &mut self.trace);
         self.scheduler.enter_node(message.envelope.to);
     }

@@ -3,7 +3,7 @@
 //! All that changes in a run is in one `RefCell`. Users' code (futures, destructors, `Serialize`,
 //! `Debug`) never runs while it is borrowed, so that code may call the simulator from anywhere.
 //!
-//! Each file calls only those after it: `wind_down`, `run`, `deliver`, `machine`, `poll`, `post`, `disk`, `episodes`,
+//! Each file calls only those after it: `wind_down`, `liveness`, `run`, `deliver`, `machine`, `poll`, `post`, `disk`, `episodes`,
 //! `lifecycle`, `state`.
 
 pub(crate) mod ambient;
@@ -11,6 +11,7 @@ mod deliver;
 mod disk;
 mod episodes;
 mod lifecycle;
+mod liveness;
 mod machine;
 mod poll;
 mod post;
@@ -23,6 +24,8 @@ mod watch;
 mod wind_down;
 
 pub(crate) use lifecycle::Ending;
+pub(crate) use liveness::Sample;
 pub(crate) use run::{Goal, Stop};
 pub(crate) use state::{Borrow, Phase, World};
+pub(crate) use watch::Check;
 pub use watch::Exposed;

@@ -11,6 +11,7 @@ use crate::kernel::queue::{Entry, Key};
 use crate::kernel::time::NEVER;
 use crate::kernel::unwind;
 use crate::scheduler::Event;
+use crate::trace::problem::FailureKind;
 use crate::trace::recorder::Cause;
 
 /// What ends a run early.
@@ -32,8 +33,14 @@ pub(crate) enum Stop {
 impl World {
     /// Runs events up to and including the time `until`, or until the goal is reached.
     pub(crate) fn run(self: &Rc<Self>, until: u64, goal: Goal<'_>) -> Stop {
-        self.guarded(|| self.main_loop(until.min(NEVER - 1), goal))
-            .unwrap_or(Stop::Failed)
+        let horizon = self.horizon.filter(|&horizon| horizon < until);
+        let stop = self.guarded(|| self.main_loop(horizon.unwrap_or(until).min(NEVER - 1), goal));
+        if stop == Some(Stop::OutOfEvents) && horizon.is_some() {
+            let why = "shrinking gave the run up".to_owned();
+            (self.state.borrow_mut()).fail(FailureKind::Inconclusive, "", why);
+            return Stop::Failed;
+        }
+        stop.unwrap_or(Stop::Failed)
     }
 
     /// Checks the invariants between runs, since time may have passed with no step taken.
@@ -178,6 +185,9 @@ impl World {
         let node = state.scheduler.node_of_wait(slot);
         if is_new && state.scheduler.is_behind(node) {
             return state.scheduler.defer(node, key, Event::Wait(slot));
+        }
+        if let Some(lineage) = &mut state.lineage {
+            lineage.note_timer(node, state.scheduler.now());
         }
         let waiter = state.scheduler.elapse(slot, &mut state.trace);
         if let Some((state, task)) = task_or_wake(borrow, waiter) {

@@ -12,7 +12,7 @@ use crate::kernel::actor::Actor;
 use crate::kernel::random::Keys;
 use crate::kernel::time::Stamp;
 use crate::kernel::unwind::Panic;
-use crate::network::{Message, Spares, Wires};
+use crate::network::{Lineage, Message, Spares, Wires};
 use crate::nodes::{LastWords, Nodes};
 use crate::scheduler::{Event, Scheduler};
 use crate::storage::Disks;
@@ -24,7 +24,9 @@ use crate::trace::recorder::{Cause, Recorder};
 const EPOCH_NANOS: i128 = 1_767_225_600 * 1_000_000_000;
 
 pub(crate) struct World {
+    /// That of the run, unless shrinking has chosen other timing.
     pub(crate) seed: u64,
+    pub(super) horizon: Option<u64>,
     pub(crate) state: RefCell<State>,
     /// These three are outside the state, since users' code runs while they are in use.
     pub(crate) watch: Watch,
@@ -42,6 +44,8 @@ pub(crate) struct State {
     pub(crate) faults: Faults,
     pub(crate) nodes: Nodes,
     pub(crate) trace: Recorder,
+    /// Only while a run is wound down.
+    pub(super) lineage: Option<Box<Lineage>>,
     pub(super) phase: Phase,
     /// The first thing that went wrong. It ends the simulation.
     pub(super) problem: Option<Problem>,
@@ -73,9 +77,11 @@ pub(crate) enum Phase {
 
 impl World {
     pub(crate) fn new(seed: u64, script: Script) -> Rc<Self> {
+        let seed = script.variation.timing.unwrap_or(seed);
         let keys = Keys::new(seed);
         Rc::new(Self {
             seed,
+            horizon: script.horizon,
             state: RefCell::new(State {
                 scheduler: Scheduler::new(keys.order),
                 network: Wires::new(keys.network),
@@ -83,6 +89,7 @@ impl World {
                 faults: Faults::new(&keys, script),
                 nodes: Nodes::default(),
                 trace: Recorder::default(),
+                lineage: None,
                 phase: Phase::Building,
                 problem: None,
                 remains: Vec::new(),
@@ -130,6 +137,9 @@ impl State {
     /// Sets a message travelling.
     #[inline(always)]
     pub(super) fn launch(&mut self, message: Box<Message>, delay: u64) {
+        if let Some(lineage) = &mut self.lineage {
+            lineage.note_launch(&message, self.scheduler.now());
+        }
         let at = self.now().saturating_add(delay);
         let drawn = self.scheduler.place(at, message.order_word(at));
         let key = self.network.arrival(&message, drawn);

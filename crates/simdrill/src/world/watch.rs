@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::kernel::time::Stamp;
 
-/// What the living nodes have exposed, as an invariant sees it.
+/// What the living nodes have exposed, as an invariant or a check sees it.
 pub struct Exposed<'a> {
     watch: &'a Watch,
     values: &'a [Value],
@@ -113,23 +113,33 @@ impl Watch {
 
     /// The error is the name of the first broken invariant, and what to say of it.
     pub(super) fn check(&self, now: u64, last_ran: Option<u32>) -> Result<(), (String, String)> {
+        self.look(now, last_ran, |exposed| {
+            for (name, check) in self.invariants.borrow_mut().iter_mut() {
+                if let Err(why) = check(exposed) {
+                    let message = format!("invariant {name:?} broken at {}: {why}", Stamp(now));
+                    return Err((name.clone(), message));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn look<T>(
+        &self,
+        now: u64,
+        last_ran: Option<u32>,
+        read: impl FnOnce(&Exposed<'_>) -> T,
+    ) -> T {
         let values = self.values.borrow();
         let ran = |value: &&Value| Some(value.node) == last_ran;
         let first = values.iter().take_while(|value| !ran(value)).count();
         let last_ran = &values[first..][..values[first..].iter().take_while(ran).count()];
-        let exposed = Exposed {
+        read(&Exposed {
             watch: self,
             values: &values,
             now,
             last_ran,
-        };
-        for (name, check) in self.invariants.borrow_mut().iter_mut() {
-            if let Err(why) = check(&exposed) {
-                let message = format!("invariant {name:?} broken at {}: {why}", Stamp(now));
-                return Err((name.clone(), message));
-            }
-        }
-        Ok(())
+        })
     }
 
     pub(crate) fn add(&self, name: &str, check: Check) {
@@ -146,7 +156,9 @@ impl Watch {
         let (exposed, missed) = (self.types_exposed.borrow(), self.types_missed.borrow());
         let unexposed = missed.iter().filter(|(kind, _)| !exposed.contains(kind));
         unexposed
-            .map(|(_, name)| format!("an invariant reads `{name}`, which no node ever exposed"))
+            .map(|(_, name)| {
+                format!("an invariant or a check reads `{name}`, which no node ever exposed")
+            })
             .collect()
     }
 

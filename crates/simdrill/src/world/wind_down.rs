@@ -18,7 +18,12 @@ const FOLLOW_OTHERS_MS_MAX: u64 = 100;
 impl World {
     /// Gives a doubt if a client's message did not land within `time_limit`. Unless `follows_all`,
     /// the test has chosen the end, and no time passes but for the clients' messages.
-    pub(crate) fn wind_down(self: &Rc<Self>, time_limit: u64, follows_all: bool) -> Option<String> {
+    pub(crate) fn wind_down(
+        self: &Rc<Self>,
+        time_limit: u64,
+        follows_all: bool,
+        follows_chains: bool,
+    ) -> Option<String> {
         let now = self.state.borrow().now();
         let has_ready_task = self.state.borrow().scheduler.has_ready_task();
         let has_failed = has_ready_task && self.run(now, Goal::None) == Stop::Failed;
@@ -46,6 +51,9 @@ impl World {
                 Stop::Failed => return None,
             },
         };
+        if follows_chains {
+            self.begin_lineage();
+        }
         let start = self.state.borrow().now();
         for ms in 0..=follow_ms {
             let until = start.saturating_add(ms * MILLISECOND);

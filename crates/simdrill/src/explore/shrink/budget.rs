@@ -1,0 +1,96 @@
+//! How much shrinking may do, and how far it has come.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const RUNS_DEFAULT: u64 = 5_000;
+
+/// What the user has set.
+#[derive(Clone)]
+pub(crate) struct Limits {
+    pub(crate) runs: u64,
+    pub(crate) time: Option<Duration>,
+    pub(crate) stop: Option<Arc<AtomicBool>>,
+    /// Is told the runs made, the fewest faults so far, and the time taken.
+    pub(crate) progress: Option<Progress>,
+}
+
+type Progress = Arc<dyn Fn(u64, usize, Duration) + Send + Sync>;
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            runs: RUNS_DEFAULT,
+            time: None,
+            stop: None,
+            progress: None,
+        }
+    }
+}
+
+pub(super) struct Budget<'a> {
+    limits: &'a Limits,
+    events_max: u64,
+    runs: u64,
+    events: u64,
+    faults_least: usize,
+    began: Instant,
+    /// The interruption that ended the sweep is not meant for its shrinking.
+    heeds_stop: bool,
+    was_cut_short: bool,
+}
+
+impl<'a> Budget<'a> {
+    /// It also ends after `events_per_run` for each run allowed, so long runs get fewer tries.
+    pub(super) fn new(limits: &'a Limits, events_per_run: u64) -> Self {
+        Self {
+            limits,
+            events_max: limits.runs.saturating_mul(events_per_run),
+            runs: 0,
+            events: 0,
+            faults_least: usize::MAX,
+            #[expect(clippy::disallowed_methods, reason = "a result that it shapes says so")]
+            began: Instant::now(),
+            heeds_stop: !limits.is_stopped(),
+            was_cut_short: false,
+        }
+    }
+
+    /// Whether less than so many hundredths have been spent.
+    pub(super) fn is_below(&mut self, percent: u64) -> bool {
+        let is_below = |spent, max| u128::from(spent) * 100 < u128::from(max) * u128::from(percent);
+        if !is_below(self.runs, self.limits.runs) || !is_below(self.events, self.events_max) {
+            return false;
+        }
+        self.was_cut_short |= self.heeds_stop && self.limits.is_stopped()
+            || (self.limits.time).is_some_and(|time| self.began.elapsed() >= time);
+        !self.was_cut_short
+    }
+
+    pub(super) fn spend(&mut self, events: u64) {
+        self.runs += 1;
+        self.events = self.events.saturating_add(events);
+        if let Some(progress) = &self.limits.progress {
+            progress(self.runs, self.faults_least, self.began.elapsed());
+        }
+    }
+
+    pub(super) fn note_faults(&mut self, faults: usize) {
+        self.faults_least = self.faults_least.min(faults);
+    }
+
+    pub(super) fn runs(&self) -> u64 {
+        self.runs
+    }
+
+    pub(super) fn was_cut_short(&self) -> bool {
+        self.was_cut_short
+    }
+}
+
+impl Limits {
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.as_ref().is_some_and(|flag| flag.load(Relaxed))
+    }
+}

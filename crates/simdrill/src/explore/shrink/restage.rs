@@ -1,0 +1,88 @@
+//! Looks for the same failure with fewer faults, at other times and under other seeds.
+//!
+//! Removing a fault shifts all that follows, so a plan gets stuck with faults that only set the
+//! timing. This walks from one failing plan to a like one, and removes what it can at each. A plan
+//! that fails under a new seed is more often one that fails easily, so the walk gains speed.
+
+use super::shrinker::{Failing, Shrinker};
+use super::vary;
+use crate::trace::FailureKind;
+
+/// The hundredths of the budget after which the other passes get the rest.
+const BUDGET_SHARE: u64 = 80;
+/// With more faults than this, a part of the tries start afresh from another seed's chaos.
+const FAULTS_READABLE_MAX: usize = 5;
+
+impl Shrinker<'_> {
+    /// `walker` still has its rates, and `best` has them listed.
+    pub(super) fn restage(&mut self, mut walker: Failing, mut best: Failing) -> Failing {
+        let patience = |best: &Failing, has_programs: bool| match best.faults() {
+            0 | 1 => 0,
+            2 | 3 if has_programs => 0,
+            2 => 150,
+            3 => 400,
+            _ => u64::MAX,
+        };
+        let can_vary = walker.plan.starts().is_some() || walker.has_unlisted_hits();
+        if patience(&best, self.has_programs) == 0 || !can_vary {
+            return best;
+        }
+        walker = self.trimmed(walker);
+        let began = self.budget.runs();
+        let (mut gained_at, mut runs_listing) = (began, 0);
+        while self.budget.runs() - gained_at < patience(&best, self.has_programs)
+            && self.budget.is_below(BUDGET_SHARE)
+        {
+            let is_afresh = best.faults() > FAULTS_READABLE_MAX && self.rng.below(4) == 0;
+            let found = if is_afresh {
+                let found = self.hunt(&walker.plan);
+                found.map(|found| self.likeliest_first(found))
+            } else {
+                self.guess(vary::nearby(&walker, &self.drawn, &self.rng), &walker)
+            };
+            let Some(found) = found else { continue };
+            let found = self.minimise_roughly(found);
+            let before = self.budget.runs();
+            // Removing hits takes many runs, so it gets a third of them at most.
+            let is_affordable = !found.has_unlisted_hits() || runs_listing * 3 <= before - began;
+            if least_faults(&found) < best.faults() && is_affordable {
+                let listed = self.listed(found.clone());
+                runs_listing += self.budget.runs() - before;
+                if listed.faults() < best.faults() && !listed.has_unlisted_hits() {
+                    (best, gained_at) = (listed, self.budget.runs());
+                }
+            }
+            if weight(&found) <= weight(&walker) {
+                walker = if is_afresh {
+                    self.trimmed(found)
+                } else {
+                    found
+                };
+            }
+        }
+        best
+    }
+
+    /// A check fails only at the end of the run, so each try costs less once that is early.
+    fn trimmed(&mut self, walker: Failing) -> Failing {
+        match self.kind() {
+            FailureKind::Check => self.earliest_end(walker),
+            _ => walker,
+        }
+    }
+}
+
+/// What would be left if one of the hits were enough.
+fn least_faults(failing: &Failing) -> usize {
+    let rates = failing.plan.specs().filter(|spec| spec.is_rate()).count();
+    failing.faults() - rates + usize::from(failing.has_unlisted_hits())
+}
+
+/// A guess at the faults that are left once the hits have been listed and removed, in halves.
+fn weight(failing: &Failing) -> usize {
+    let doublings = match failing.has_unlisted_hits() {
+        true => failing.run.hits.len().ilog2() as usize,
+        false => 0,
+    };
+    2 * least_faults(failing) + doublings
+}

@@ -1,0 +1,147 @@
+//! Shrinking beyond the number of faults: sizes, inputs, early and narrow faults, and its budget.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use proptest::collection::vec;
+use simdrill::{
+    Chaos, Failure, FailureKind, Fault, Finding, Profile, Replay, Report, Sim, Sweep, ms, secs,
+};
+
+use crate::fixture::{Echo, assert_contains, assert_fails, echo_server};
+
+fn found(sweep: Sweep, test: impl Fn(&mut Sim) -> Result<Report, Failure> + Sync) -> Finding {
+    let report = sweep.jobs(1).stop_at_failure().run(test);
+    report.finding().expect("some seed should fail").clone()
+}
+
+fn reloaded(finding: &Finding) -> Replay {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("saved.replay");
+    finding.replay().save(&path).unwrap();
+    Replay::load(path).unwrap()
+}
+
+/// Clients that insist on an answer to each call.
+fn impatient(sim: &mut Sim) -> Result<Report, Failure> {
+    sim.chaos(Chaos::new(Profile::Network, secs(4)));
+    echo_server(sim, "server");
+    let work = sim.duration("work", ms(1)..=secs(5));
+    for number in 1..=sim.size("clients", 1..=4) {
+        sim.client(&format!("client-{number}"), async move |node| {
+            while node.now() < work {
+                node.call("server", &Echo(0), ms(50)).await.unwrap();
+                node.sleep(ms(100)).await;
+            }
+        });
+    }
+    sim.run()
+}
+
+#[test]
+fn a_busy_run_shrinks_to_one_client_and_one_early_message_and_replays_from_its_file() {
+    for first in [0, 100, 200, 300] {
+        let finding = found(Sweep::new(first..first + 100), impatient);
+        let failure = finding.failure();
+        assert_eq!(finding.reductions()[1], "clients: 1, from 4", "{failure}");
+        assert!(
+            finding.is_minimal() && failure.counters().sent() <= 2,
+            "{failure}"
+        );
+        assert!(
+            finding.replay().faults()[0].contains(" #1 from "),
+            "{failure}"
+        );
+        assert_contains(
+            &failure.to_string(),
+            &["in a run with:\n    work: 1ms, from 5s"],
+        );
+        let replayed = reloaded(&finding).run(impatient);
+        assert!(replayed.is_exact());
+        assert_eq!(
+            replayed.into_result().unwrap_err().message(),
+            failure.message()
+        );
+    }
+}
+
+#[test]
+fn a_size_is_kept_if_the_smaller_test_fails_for_another_cause() {
+    let finding = found(Sweep::new(0..1), |sim| {
+        let has_server = sim.size("servers", 0..=1) == 1;
+        match has_server {
+            true => drop(echo_server(sim, "server")),
+            false => sim.node("server", async |_| std::future::pending().await),
+        }
+        sim.inject(Fault::isolate("server").shrinkable());
+        sim.client("client", async |node| {
+            node.call("server", &Echo(0), ms(50)).await.unwrap();
+        });
+        sim.run()
+    });
+    assert_eq!((finding.faults_after(), finding.reductions()), (1, &[][..]));
+}
+
+/// Fails if the call of a value from 50 up gets no reply.
+fn with_input(sim: &mut Sim, value_max: u64) -> Result<Report, Failure> {
+    sim.network().set_unreliable(0.2);
+    echo_server(sim, "server");
+    let values = sim.input("values", vec(0..value_max, 1..30));
+    sim.client("client", async move |node| {
+        for value in values {
+            let reply = node.call("server", &Echo(value), ms(50)).await;
+            assert!(reply.is_ok() || value < 50);
+        }
+    });
+    sim.run()
+}
+
+#[test]
+fn an_input_shrinks_with_its_faults_and_a_changed_strategy_is_no_pass() {
+    for first in [0, 100, 200, 300] {
+        let finding = found(Sweep::new(first..first + 100), |sim| with_input(sim, 100));
+        assert_eq!(
+            finding.reductions()[0],
+            "values: [50]",
+            "{}",
+            finding.failure()
+        );
+        assert_eq!(finding.faults_after(), 1);
+        let replay = reloaded(&finding);
+        assert!(replay.run(|sim| with_input(sim, 100)).is_exact());
+        let changed = replay.run(|sim| with_input(sim, 40)).into_result();
+        assert_fails(
+            changed,
+            FailureKind::Inconclusive,
+            &["no longer the saved [50]"],
+        );
+    }
+}
+
+#[test]
+fn a_time_budget_or_an_interruption_cuts_shrinking_short_and_says_so() {
+    let (flag, runs) = (
+        Arc::new(AtomicBool::new(false)),
+        Arc::new(AtomicU64::new(0)),
+    );
+    let (raised, counted) = (flag.clone(), runs.clone());
+    let interrupted = Sweep::new(0..100).stop_on(flag).on_shrink(move |runs, _| {
+        counted.store(runs, Relaxed);
+        raised.store(runs == 2, Relaxed);
+    });
+    for sweep in [interrupted, Sweep::new(0..100).shrink_time(Duration::ZERO)] {
+        let finding = found(sweep, impatient);
+        assert!(finding.was_cut_short());
+        let again = reloaded(&finding).run(impatient).into_result().unwrap_err();
+        assert_contains(&again.to_string(), &["shrinking was cut short"]);
+    }
+    assert_eq!(runs.load(Relaxed), 2);
+
+    let ample = found(Sweep::new(0..100).shrink_time(secs(3_600)), impatient);
+    assert!(!ample.was_cut_short());
+    assert_eq!(
+        ample.replay(),
+        found(Sweep::new(0..100), impatient).replay()
+    );
+}
