@@ -1,6 +1,7 @@
 //! Reference systems, written on simdrill's public API alone.
 
 mod amount;
+pub mod commit;
 pub mod internal;
 pub mod kv;
 pub mod raft;

@@ -7,6 +7,7 @@ mod command;
 mod seen;
 mod shrink;
 mod tries;
+mod unseen;
 mod variant;
 
 use std::process::ExitCode;
@@ -17,7 +18,7 @@ use variant::Variant;
 
 type Half = (&'static str, fn() -> Vec<Variant>);
 
-const HALVES: &[Half] = &[("seen", seen::variants)];
+const HALVES: &[Half] = &[("seen", seen::variants), ("unseen", unseen::variants)];
 const USAGE: &str = "usage: suite shrink WHICH...        how far the failures of ten sweeps shrink
        suite correct RUNS WHICH...  the twins without the mistakes, which must pass";
 

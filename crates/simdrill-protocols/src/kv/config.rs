@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::slips::Slip;
 use crate::amount::Amount;
 
 /// The name of the server.
@@ -22,6 +23,7 @@ pub struct Config {
     pub timeout: Duration,
     /// A mistake to plant in the server.
     pub bug: Option<Bug>,
+    pub(crate) slip: Option<Slip>,
 }
 
 /// A mistake that real stores have made.
@@ -42,6 +44,7 @@ impl Default for Config {
             operations: Amount::Count(50),
             timeout: Duration::from_millis(100),
             bug: None,
+            slip: None,
         }
     }
 }

@@ -10,11 +10,11 @@ use simdrill::Request;
 pub(super) struct Get(pub(super) String);
 
 /// Replaces the value of a key.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Put(pub(super) WriteId, pub(super) String, pub(super) String);
 
 /// Adds to the end of the value of a key.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Append(pub(super) WriteId, pub(super) String, pub(super) String);
 
 /// The same for every attempt at one write. A client's sequence numbers only rise.

@@ -20,6 +20,7 @@ mod config;
 mod log;
 mod messages;
 mod server;
+pub(crate) mod slips;
 mod store;
 
 use std::cell::{Cell, OnceCell};
@@ -51,9 +52,7 @@ impl Cluster {
             retries: Rc::default(),
             violation: Rc::default(),
         };
-        sim.node(SERVER, async move |node| {
-            server::boot(node, config.bug).await
-        });
+        sim.node(SERVER, async move |node| server::boot(node, config).await);
         for (number, name) in (1..).zip(config.client_names()) {
             let (recorder, retries) = (cluster.recorder.clone(), cluster.retries.clone());
             sim.client(&name, async move |node| {

@@ -6,12 +6,13 @@ use std::rc::Rc;
 use futures_channel::oneshot;
 use simdrill::Node;
 
-use super::config::Bug;
+use super::config::{Bug, Config};
 use super::log::Log;
 use super::messages::{Append, Done, Get, Put, WriteId};
+use super::slips::Slipping;
 use super::store::{Change, Store};
 
-pub(super) async fn boot(node: Node, bug: Option<Bug>) {
+pub(super) async fn boot(node: Node, Config { bug, slip, .. }: Config) {
     let (log, mut store) = Log::recover(node.clone()).await;
     if bug == Some(Bug::DedupNotDurable) {
         store.forget_clients();
@@ -21,6 +22,7 @@ pub(super) async fn boot(node: Node, bug: Option<Bug>) {
     let server = Rc::new(Server {
         node: node.clone(),
         bug,
+        slipping: slip.map(Slipping::new),
         store: RefCell::new(store),
         log_next: RefCell::new(log_next),
     });
@@ -33,6 +35,7 @@ pub(super) async fn boot(node: Node, bug: Option<Bug>) {
 struct Server {
     node: Node,
     bug: Option<Bug>,
+    slipping: Option<Slipping>,
     store: RefCell<Store>,
     /// Each write hands the log to the next. An unfair lock would starve writes under load.
     log_next: RefCell<oneshot::Receiver<Log>>,
@@ -40,11 +43,16 @@ struct Server {
 
 impl Server {
     async fn write(&self, id: WriteId, change: Change) -> Done {
+        let was_applied = self.store.borrow().has_applied(id);
         // The turn comes first, or a retry could pass the check while the original is being synced.
         let (hand_on, log_next) = oneshot::channel();
         let turn = self.log_next.replace(log_next);
         let mut log = turn.await.expect("only a crash ends a write early");
-        if self.bug != Some(Bug::NoDedup) && self.store.borrow().has_applied(id) {
+        if let Some(slipping) = &self.slipping {
+            slipping
+                .write(&mut log, &self.store, (id, change), was_applied)
+                .await;
+        } else if self.bug != Some(Bug::NoDedup) && self.store.borrow().has_applied(id) {
             self.node.sometimes("a repeated write is ignored");
         } else {
             log.append(&change).await;

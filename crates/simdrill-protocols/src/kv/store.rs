@@ -16,7 +16,7 @@ pub(super) struct Store {
 }
 
 /// One record of the log.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Change {
     Put(Put),
     Append(Append),

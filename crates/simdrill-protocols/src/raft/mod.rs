@@ -24,6 +24,7 @@ mod mailbox;
 mod protocol;
 mod server;
 mod settings;
+pub(crate) mod slips;
 mod storage;
 mod store;
 mod workload;

@@ -101,7 +101,12 @@ async fn serve(
         let rest = std::iter::from_fn(|| mailbox.try_recv());
         for input in first.into_iter().chain(rest) {
             match input {
-                Input::Peer(message) => replica.receive(node, message, planted),
+                Input::Peer(mut message) => {
+                    if let Some(slip) = settings.slip {
+                        slip.before(&mut replica.raft, &mut message);
+                    }
+                    replica.receive(node, message, planted);
+                }
                 Input::Client(command, client) => replica.submit(node, command, client, planted),
             }
         }

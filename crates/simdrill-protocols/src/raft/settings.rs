@@ -1,6 +1,7 @@
 //! What all the servers of a cluster are told.
 
 use super::bugs::{Bug, Flaw};
+use super::slips::Slip;
 
 /// How a [`Cluster`](super::Cluster) is built.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +12,7 @@ pub struct Settings {
     pub(super) snapshot_every: u64,
     pub(super) bug: Option<Bug>,
     pub(super) flaw: Option<Flaw>,
+    pub(super) slip: Option<Slip>,
 }
 
 impl Settings {
@@ -24,6 +26,7 @@ impl Settings {
             snapshot_every: 100,
             bug: None,
             flaw: None,
+            slip: None,
         }
     }
 

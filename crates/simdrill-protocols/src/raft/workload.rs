@@ -16,6 +16,7 @@ use super::client::Client;
 use super::cluster::Cluster;
 use super::ids::ServerId;
 use super::settings::Settings;
+use super::slips::Slip;
 
 /// The `sometimes` labels that a sweep under the hostile profile should reach.
 pub const LABELS: &[&str] = &[
@@ -46,6 +47,7 @@ pub struct Workload {
     faults_end: Option<Duration>,
     bug: Option<Bug>,
     pub(crate) flaw: Option<Flaw>,
+    pub(crate) slip: Option<Slip>,
 }
 
 /// What each client of one run does.
@@ -67,6 +69,7 @@ impl Workload {
             faults_end: Some(duration),
             bug: None,
             flaw: None,
+            slip: None,
         }
     }
 
@@ -108,7 +111,7 @@ impl Workload {
             .batch_max(*rng.choose(&[1, 4, 64]))
             .snapshot_every(*rng.choose(&[5, 25, 100]))
             .bug(self.bug);
-        settings.flaw = self.flaw;
+        (settings.flaw, settings.slip) = (self.flaw, self.slip);
         let load = Load {
             keys,
             pause_max: ms(*rng.choose(&[500, 1_000, 2_000])),

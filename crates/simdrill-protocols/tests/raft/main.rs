@@ -9,3 +9,4 @@ mod planted;
 mod recovery;
 mod replication;
 mod unrest;
+mod unseen;

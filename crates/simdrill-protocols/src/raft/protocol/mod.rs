@@ -18,11 +18,9 @@ use std::time::Duration;
 
 pub(super) use self::log::{Entry, Position, Snapshot};
 pub(super) use self::message::{
-    AppendEntries, Appended, InstallSnapshot, Message, RequestVote, Vote,
+    AppendEntries, Appended, InstallSnapshot, Message, Outcome, RequestVote, Vote,
 };
-#[cfg(test)]
-pub(super) use self::state::Role;
-pub(super) use self::state::{Change, Config, Raft};
+pub(super) use self::state::{Change, Config, Raft, Role};
 
 impl Raft {
     pub(super) fn receive(&mut self, message: Message, now: Duration) {
