@@ -20,6 +20,8 @@ pub enum Error {
     MessageSize = 90,
     #[error("the protocol has no such call")]
     NotSupported = 95,
+    #[error("the address is of another family than the socket")]
+    FamilyNotSupported = 97,
     #[error("the address is in use")]
     AddressInUse = 98,
     #[error("the address is not this host's")]

@@ -5,6 +5,7 @@
 //! [`Interface`] carries its packets over a [`simdrill::Node`], to the nodes in the run's [`Names`].
 //! A front end takes turns: receive packets, handle [`Event`]s, run the application, and transmit.
 
+mod address;
 mod buffers;
 mod connection;
 mod error;
@@ -20,6 +21,7 @@ mod socket;
 mod tcp;
 mod timers;
 
+pub use address::{decode_address, encode_address};
 pub use error::{Discard, Error};
 pub use host::Host;
 pub use interface::Interface;

@@ -21,6 +21,8 @@ enum Scope {
     All,
     Loopback,
     Network,
+    /// `::1`, whose port can be bound beside any other.
+    Loopback6,
 }
 
 impl Ports {
@@ -41,15 +43,15 @@ impl Ports {
     ) -> Result<SocketAddr> {
         let scope = Scope::of(address.ip());
         let is_taken = |port, scope| {
-            let all = (protocol, port, Scope::All)..=(protocol, port, Scope::Network);
+            let all = (protocol, port, Scope::All)..=(protocol, port, Scope::Loopback6);
             let mut held = self.holders.range(all).map(|((.., held), _)| *held);
-            held.any(|held| held == scope || held == Scope::All || scope == Scope::All)
+            held.any(|held| held.clashes(scope))
         };
         if address.port() == 0 {
             let free = EPHEMERAL.into_iter().find_map(|_| {
                 let port = self.next;
                 self.next = port.checked_add(1).unwrap_or(*EPHEMERAL.start());
-                (!is_taken(port, Scope::All)).then_some(port)
+                (!is_taken(port, Scope::All) && !is_taken(port, Scope::Loopback6)).then_some(port)
             });
             address.set_port(free.ok_or(Error::AddressInUse)?);
         } else if is_taken(address.port(), scope) {
@@ -66,14 +68,26 @@ impl Ports {
     /// The socket that hears `sender` on this port.
     pub(crate) fn holder(&self, protocol: Protocol, port: u16, sender: IpAddr) -> Option<Socket> {
         let holder = |scope| self.holders.get(&(protocol, port, scope)).copied();
-        holder(Scope::All).or_else(|| holder(Scope::of(sender)))
+        // `localhost` resolves to one address, where a real client would try both.
+        let other = || {
+            (holder(Scope::Loopback).or(holder(Scope::Loopback6))).filter(|_| sender.is_loopback())
+        };
+        holder(Scope::of(sender))
+            .or_else(|| holder(Scope::All))
+            .or_else(other)
     }
 }
 
 impl Scope {
+    fn clashes(self, other: Self) -> bool {
+        let both = [self, other];
+        self == other || both.contains(&Self::All) && !both.contains(&Self::Loopback6)
+    }
+
     fn of(address: IpAddr) -> Self {
         match address {
             _ if address.is_unspecified() => Self::All,
+            IpAddr::V6(_) if address.is_loopback() => Self::Loopback6,
             _ if address.is_loopback() => Self::Loopback,
             _ => Self::Network,
         }

@@ -36,6 +36,17 @@ pub enum Event {
     Writable(Socket),
 }
 
+impl Readiness {
+    /// As the bits of Linux's `poll` and `epoll`.
+    pub fn bits(self) -> i32 {
+        i32::from(self.is_readable)
+            | i32::from(self.is_writable) << 2
+            | i32::from(self.has_error) << 3
+            | i32::from(self.is_hung_up) << 4
+            | i32::from(self.is_read_closed) << 13
+    }
+}
+
 impl Socket {
     /// A small number, for a front end's own tables.
     pub fn index(self) -> usize {

@@ -440,6 +440,7 @@ fn each_errno_is_the_one_that_linux_describes_so() {
         (Error::DestinationRequired, "Destination address required"),
         (Error::MessageSize, "Message too"),
         (Error::NotSupported, "ot supported"),
+        (Error::FamilyNotSupported, "family not supported"),
         (Error::AddressInUse, "in use"),
         (Error::AddressNotAvailable, "ddress"),
         (Error::NetworkUnreachable, "unreachable"),

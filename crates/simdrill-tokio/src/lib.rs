@@ -1,7 +1,8 @@
 //! Unmodified tokio code inside [`simdrill`].
 //!
-//! A tokio node has a stock current-thread runtime on the node's virtual clock. [`net`] gives it
-//! TCP and UDP over the simulated network. [`sweep`] runs each seed in a clean process in which
+//! A tokio node has a stock current-thread runtime on the node's virtual clock. Sealed, its stock
+//! sockets go over the simulated network; those of [`net`] do so on every system.
+//! [`sweep`] runs each seed in a clean process in which
 //! `HashMap` order, `select!`, `rand`, `Instant` and `SystemTime` follow the seed.
 //!
 //! ```

@@ -22,12 +22,14 @@ pub(super) fn resolve(address: &impl ToSocketAddrs) -> io::Result<SocketAddr> {
     let (host, port) = address.parts()?;
     let address = match host {
         Host::Address(address) => address,
-        Host::Name(name) => {
-            let address = Names::of(&ambient::control()).resolve(name);
-            address.ok_or_else(|| fail_unknown(name))?
-        }
+        Host::Name(name) => find_host(name)?,
     };
     Ok(SocketAddr::new(address, port))
+}
+
+pub(crate) fn find_host(name: &str) -> io::Result<IpAddr> {
+    let address = Names::of(&ambient::control()).resolve(name);
+    address.ok_or_else(|| fail_unknown(name))
 }
 
 pub(crate) fn fail_unknown(host: &str) -> io::Error {

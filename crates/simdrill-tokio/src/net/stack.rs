@@ -27,7 +27,7 @@ struct Shared {
 }
 
 /// An open socket, which closes when it is dropped.
-pub(super) struct Handle {
+pub(crate) struct Handle {
     stack: Stack,
     socket: Socket,
 }
@@ -88,6 +88,13 @@ impl Shared {
         result
     }
 
+    fn add_waiter(&mut self, event: Event, waker: &Waker) {
+        let waiters = self.waiters(event);
+        if !waiters.iter().any(|known| known.will_wake(waker)) {
+            waiters.push(waker.clone());
+        }
+    }
+
     fn waiters(&mut self, event: Event) -> &mut Vec<Waker> {
         let position = match event {
             Event::Readable(socket) => 2 * socket.index(),
@@ -101,7 +108,7 @@ impl Shared {
 }
 
 impl Handle {
-    pub(super) fn open(protocol: Protocol) -> Self {
+    pub(crate) fn open(protocol: Protocol) -> Self {
         let stack = CURRENT.with_borrow(Clone::clone);
         let stack = stack.expect("a simulated socket is opened only by a task of a tokio node");
         let socket = stack.lock().host.open(protocol);
@@ -109,13 +116,21 @@ impl Handle {
     }
 
     /// Takes over a socket that this one has accepted.
-    pub(super) fn adopt(&self, socket: Socket) -> Self {
+    pub(crate) fn adopt(&self, socket: Socket) -> Self {
         let stack = self.stack.clone();
         Self { stack, socket }
     }
 
-    pub(super) fn call<T>(&self, call: impl FnOnce(&mut Host, Socket) -> T) -> T {
+    pub(crate) fn call<T>(&self, call: impl FnOnce(&mut Host, Socket) -> T) -> T {
         self.lock().with(|host| call(host, self.socket))
+    }
+
+    /// Has `waker` woken by the next event of either kind.
+    #[cfg(sealed)]
+    pub(crate) fn watch(&self, waker: &Waker) {
+        let mut shared = self.stack.lock();
+        shared.add_waiter(Event::Readable(self.socket), waker);
+        shared.add_waiter(Event::Writable(self.socket), waker);
     }
 
     /// Makes a call, and if it would block, has the task woken by that kind of event.
@@ -128,10 +143,7 @@ impl Handle {
         let mut shared = self.lock();
         match shared.with(|host| call(host, self.socket)) {
             Err(Error::WouldBlock | Error::InProgress | Error::Already) => {
-                let waiters = shared.waiters(event(self.socket));
-                if !waiters.iter().any(|waker| waker.will_wake(context.waker())) {
-                    waiters.push(context.waker().clone());
-                }
+                shared.add_waiter(event(self.socket), context.waker());
                 Poll::Pending
             }
             result => Poll::Ready(Ok(result?)),

@@ -32,6 +32,8 @@ pub(super) async fn boot(
 ) {
     let runtime = start_runtime(node);
     let main = runtime.spawn(Box::pin(main));
+    #[cfg(sealed)]
+    let process = runtime.process();
     let (interface, host) = Interface::new(node, &Names::of(control));
     let stack = Stack::new(host);
     stack.lend_to(&interface, node);
@@ -52,6 +54,8 @@ pub(super) async fn boot(
         // It panicked, which has failed the run.
         pending().await
     }
+    #[cfg(sealed)]
+    process.inspect(|process| crate::calls::note_main_returned(process));
 }
 
 fn start_runtime(node: &Node) -> Box<dyn Runtime> {

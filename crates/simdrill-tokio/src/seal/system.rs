@@ -61,17 +61,14 @@ interpose! {
         if number == libc::SYS_futex && let Some(result) = futex() {
             return answer(result);
         }
+        if number == libc::SYS_socket && refuses(Escape::Socket) {
+            return denied().into();
+        }
         // SAFETY: this system call's first two arguments are a buffer and its length.
         let draw = || unsafe { fill(std::ptr::with_exposed_provenance_mut(a), b) };
         (number == libc::SYS_getrandom).then(draw).flatten().map(|()| b as c_long)
     }
 
-    fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
-        refuses(Escape::Socket).then(denied)
-    }
-    fn getaddrinfo(host: *const c_char, port: *const c_char, hints: *const c_void, found: *mut c_void) -> c_int {
-        refuses(Escape::Lookup).then_some(libc::EAI_FAIL)
-    }
     fn fork() -> pid_t {
         refuses(Escape::Process).then(denied)
     }

@@ -68,16 +68,16 @@ pub(crate) fn refuses(escape: Escape) -> bool {
         ),
         Escape::Socket => (
             "opened a real socket",
-            "`simdrill_tokio::net`, or its `Connector` for hyper and tonic",
+            "TCP or UDP without multicast, from inside a tokio node",
         ),
         Escape::Lookup => (
             "asked the real name service",
-            "`simdrill_tokio::net::lookup_host`",
+            "`lookup_host` or `getaddrinfo`, from inside a tokio node",
         ),
         Escape::Descriptor if is_building_runtime() => return false,
         Escape::Descriptor => (
             "waited on a real file descriptor",
-            "`simdrill_tokio::net` or `tokio::io::duplex`, and the node's own runtime",
+            "sockets or pipes that the node has made itself",
         ),
     };
     let message = format!("{} {did}, which cannot be simulated; use {instead}", who());

@@ -61,3 +61,14 @@ pub(crate) fn for_real(test: impl Future<Output = ()>) {
     let limited = async { tokio::time::timeout(simdrill::secs(60), test).await };
     runtime.unwrap().block_on(limited).expect("the test ends");
 }
+
+/// Runs blocking code on a thread of a tokio node under two seeds, and then on the real kernel.
+#[cfg(sealed)]
+pub(crate) fn on_both_kernels(test: fn()) {
+    simdrill_tokio::sweep(0..2, |sim| {
+        alone(sim, async move |_| {
+            tokio::task::spawn_blocking(test).await.unwrap()
+        })
+    });
+    test();
+}

@@ -12,6 +12,10 @@ mod fixture;
 mod grpc;
 #[cfg(sealed)]
 mod http;
+#[cfg(sealed)]
+#[path = "../../../simdrill-host/tests/shared/internet.rs"]
+#[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+mod internet;
 mod nodes;
 mod outside;
 #[cfg(sealed)]
@@ -24,6 +28,10 @@ mod sealing;
 mod spinning;
 #[cfg(sealed)]
 mod statics;
+#[cfg(sealed)]
+mod stock_net;
+#[cfg(sealed)]
+mod stops;
 mod tcp;
 mod tcp_faults;
 #[cfg(sealed)]

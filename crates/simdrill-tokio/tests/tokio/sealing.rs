@@ -213,7 +213,7 @@ fn what_cannot_be_simulated_fails_the_run_even_if_the_error_is_ignored() {
         ),
         (
             || drop(std::net::TcpListener::bind("127.0.0.1:0")),
-            ["a real socket", "`simdrill_tokio::net`"],
+            ["a real socket", "inside a tokio node"],
         ),
         (
             || {
@@ -223,7 +223,7 @@ fn what_cannot_be_simulated_fails_the_run_even_if_the_error_is_ignored() {
                         .build(),
                 )
             },
-            ["a real file descriptor", "duplex"],
+            ["a real file descriptor", "made itself"],
         ),
         (
             || drop("localhost:80".to_socket_addrs()),

@@ -1,5 +1,6 @@
 //! TCP's behaviour without crashes or partitions. Each test runs as written on real loopback
-//! sockets, on a simulated node's loopback, and between two nodes on a bad network.
+//! sockets, on a simulated node's loopback, and between two nodes on a bad network, with
+//! simdrill's sockets and with tokio's own.
 
 macro_rules! behaviours {
     () => {
@@ -268,39 +269,53 @@ mod real {
     }
 }
 
+macro_rules! in_nodes {
+    () => {
+        use simdrill_tokio::{TokioNodes, sweep};
+
+        /// Longer than any run of losses, so that only a full window stalls a writer for so long.
+        #[cfg(sealed)]
+        const STALL: std::time::Duration = simdrill::secs(60);
+
+        behaviours!();
+
+        fn check(
+            server: impl AsyncFn(TcpStream) + Copy + Sync + 'static,
+            client: impl AsyncFn(TcpStream) + Copy + Sync + 'static,
+        ) {
+            locally(async move || on_loopback(server, client).await);
+            sweep(100..108, |sim| {
+                sim.network().set_unreliable(0.2);
+                sim.network().set_duplicate(0.2);
+                sim.network().set_reorder(0.2, ms(10), ms(500));
+                sim.tokio_client("server", async move |_| {
+                    let listener = TcpListener::bind("0.0.0.0:80").await.unwrap();
+                    server(listener.accept().await.unwrap().0).await;
+                });
+                sim.tokio_client("client", async move |_| {
+                    client(TcpStream::connect("server:80").await.unwrap()).await
+                });
+                sim.run()
+            });
+        }
+
+        fn locally(test: impl AsyncFnOnce() + Copy + Sync + 'static) {
+            sweep(0..1, |sim| {
+                crate::fixture::alone(sim, async move |_| test().await)
+            });
+        }
+    };
+}
+
 mod simulated {
     use simdrill_tokio::net::{TcpListener, TcpStream};
-    use simdrill_tokio::{TokioNodes, sweep};
 
-    /// Longer than any run of losses, so that only a full window stalls a writer for so long.
-    #[cfg(sealed)]
-    const STALL: std::time::Duration = simdrill::secs(60);
+    in_nodes!();
+}
 
-    behaviours!();
+#[cfg(sealed)]
+mod stock {
+    use tokio::net::{TcpListener, TcpStream};
 
-    fn check(
-        server: impl AsyncFn(TcpStream) + Copy + Sync + 'static,
-        client: impl AsyncFn(TcpStream) + Copy + Sync + 'static,
-    ) {
-        locally(async move || on_loopback(server, client).await);
-        sweep(100..108, |sim| {
-            sim.network().set_unreliable(0.2);
-            sim.network().set_duplicate(0.2);
-            sim.network().set_reorder(0.2, ms(10), ms(500));
-            sim.tokio_client("server", async move |_| {
-                let listener = TcpListener::bind("0.0.0.0:80").await.unwrap();
-                server(listener.accept().await.unwrap().0).await;
-            });
-            sim.tokio_client("client", async move |_| {
-                client(TcpStream::connect("server:80").await.unwrap()).await
-            });
-            sim.run()
-        });
-    }
-
-    fn locally(test: impl AsyncFnOnce() + Copy + Sync + 'static) {
-        sweep(0..1, |sim| {
-            crate::fixture::alone(sim, async move |_| test().await)
-        });
-    }
+    in_nodes!();
 }

@@ -4,8 +4,8 @@ use std::net::Ipv4Addr;
 
 use libc::{IFF_BROADCAST, IFF_LOOPBACK, IFF_RUNNING, IFF_UP};
 use nix::errno::Errno;
+use simdrill_host::encode_address;
 
-use super::addresses::encode;
 use crate::linux::kernel::{Answer, Halt, Kernel, Pid};
 use crate::linux::objects::{Channel, Message};
 
@@ -85,7 +85,7 @@ impl Kernel {
     pub(super) fn describe_interfaces(&mut self, request: u32, place: u64) -> Answer {
         let (memory, interfaces) = (self.memory(), self.interfaces());
         let request = u64::from(request);
-        let socket_address = |ip: Ipv4Addr| encode((ip, 0).into());
+        let socket_address = |ip: Ipv4Addr| encode_address((ip, 0).into());
         if request == libc::SIOCGIFCONF {
             let [room, list]: [u64; 2] = memory.read(place)?;
             let fitting = if list == 0 {

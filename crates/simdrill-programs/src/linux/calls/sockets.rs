@@ -5,9 +5,9 @@ use std::rc::{Rc, Weak};
 
 use libc::{AF_INET, AF_UNIX, EPOLLIN, EPOLLOUT, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM};
 use nix::errno::Errno;
-use simdrill_host::{Error, Protocol};
+use simdrill_host::{Error, Protocol, decode_address, encode_address};
 
-use super::addresses::{decode, encode, family, unix_name};
+use super::addresses::{family, unix_name};
 use crate::linux::files::{Object, SocketOptions};
 use crate::linux::fs::Kind;
 use crate::linux::kernel::{Answer, Halt, Kernel};
@@ -66,7 +66,9 @@ impl Kernel {
         let address = self.read_address(address, length)?;
         match &self.file(descriptor)?.object {
             Object::Inet(socket) => {
-                socket.host().bind(socket.id, decode(&address)?)?;
+                socket
+                    .host()
+                    .bind(socket.id, decode_address(&address, false)?)?;
                 if socket.protocol == Protocol::Udp {
                     self.note_listening(socket);
                 }
@@ -103,7 +105,7 @@ impl Kernel {
                 let accepted = listener.host().accept(listener.id);
                 accepted.map_err(Halt::from).map(|(id, peer)| {
                     let socket = InetSocket::new(&self.network, id, Protocol::Tcp);
-                    (Object::Inet(socket), encode(peer))
+                    (Object::Inet(socket), encode_address(peer))
                 })
             }
             Object::Unix(listener, _) => listener.accept().map_err(Halt::from).map(|socket| {
@@ -168,7 +170,7 @@ impl Kernel {
 
     pub(super) fn own_address(&mut self, descriptor: i32, place: u64, length: u64) -> Answer {
         let address = match &self.file(descriptor)?.object {
-            Object::Inet(socket) => encode(socket.host().local_address(socket.id)),
+            Object::Inet(socket) => encode_address(socket.host().local_address(socket.id)),
             Object::Unix(socket, _) => socket.address.borrow().clone(),
             Object::Netlink(..) => super::netlink::address(self.pid()),
             _ => return Err(Errno::ENOTSOCK.into()),
@@ -178,7 +180,7 @@ impl Kernel {
 
     pub(super) fn peer_address(&mut self, descriptor: i32, place: u64, length: u64) -> Answer {
         let address = match &self.file(descriptor)?.object {
-            Object::Inet(socket) => encode(socket.host().peer_address(socket.id)?),
+            Object::Inet(socket) => encode_address(socket.host().peer_address(socket.id)?),
             Object::Unix(socket, _) => socket
                 .peer
                 .borrow()
@@ -210,7 +212,7 @@ impl Kernel {
     }
 
     pub(super) fn destination(&mut self, address: &[u8]) -> Result<SocketAddr, Halt> {
-        let address = decode(address)?;
+        let address = decode_address(address, false)?;
         self.network.names.route(address.ip()).inspect_err(|_| {
             self.say_once(format!("cannot reach {address}: no node has that address"));
         })?;
@@ -270,7 +272,7 @@ pub(super) fn receive(socket: &InetSocket, count: usize, peeks: bool) -> Result<
     Ok(Message {
         bytes,
         files: Vec::new(),
-        sender: sender.map(encode).unwrap_or_default(),
+        sender: sender.map(encode_address).unwrap_or_default(),
     })
 }
 

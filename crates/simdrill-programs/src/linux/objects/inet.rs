@@ -4,10 +4,9 @@ use std::cell::{RefCell, RefMut};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
-use libc::{EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, EPOLLRDHUP};
 use simdrill_host::{Error, Event, Host, Names, Protocol, Socket};
 
-use super::readiness::{Readiness, when};
+use super::readiness::Readiness;
 
 /// The network of one incarnation.
 pub(crate) struct Network {
@@ -87,13 +86,8 @@ impl InetSocket {
     }
 
     pub(crate) fn readiness(&self) -> Readiness {
-        let level = self.host().readiness(self.id);
         Readiness {
-            events: when(level.is_readable, EPOLLIN)
-                | when(level.is_writable, EPOLLOUT)
-                | when(level.is_read_closed, EPOLLRDHUP)
-                | when(level.is_hung_up, EPOLLHUP)
-                | when(level.has_error, EPOLLERR),
+            events: self.host().readiness(self.id).bits(),
             edge: self.network.edges.borrow()[self.id.index()],
         }
     }
