@@ -96,8 +96,9 @@ fn wait_for_events(
         check_tokios_clock();
     }
     let deadline = epoll.pace.fall_idle(timeout_ms);
+    let waker = os::waker();
     loop {
-        epoll.watch(&os::waker());
+        epoll.watch(&waker);
         if !park(epoll, deadline)? {
             return Ok(0);
         }

@@ -1,11 +1,10 @@
 //! An epoll set. A file's event queues its watch, so a wait costs only as much as is ready.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::rc::{Rc, Weak};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use libc::{EPOLLERR, EPOLLET, EPOLLHUP, EPOLLIN, EPOLLONESHOT};
@@ -13,11 +12,12 @@ use libc::{EPOLLERR, EPOLLET, EPOLLHUP, EPOLLIN, EPOLLONESHOT};
 use super::descriptors::{Descriptor, OpenFile};
 use super::errno::Errno;
 use super::pace::Pace;
+use super::unshared::Unshared;
 use super::watchers::add_once;
 
 pub(crate) struct Epoll {
     watches: RefCell<BTreeMap<c_int, Watch>>,
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Unshared<RefCell<Queue>>>,
     pub(crate) pace: Pace,
 }
 
@@ -39,8 +39,8 @@ struct Queue {
 
 struct Edge {
     number: c_int,
-    is_queued: AtomicBool,
-    queue: Arc<Mutex<Queue>>,
+    is_queued: Unshared<Cell<bool>>,
+    queue: Arc<Unshared<RefCell<Queue>>>,
 }
 
 impl Epoll {
@@ -68,12 +68,15 @@ impl Epoll {
             (Some(watch), false) => watch.edge.clone(),
             (None, true) => Arc::new(Edge {
                 number,
-                is_queued: AtomicBool::new(false),
+                is_queued: Unshared::default(),
                 queue: self.queue.clone(),
             }),
         };
         if is_new {
-            lock(&self.queue).stirred.retain(|&other| other != number);
+            self.queue
+                .borrow_mut()
+                .stirred
+                .retain(|&other| other != number);
         }
         edge.wake_by_ref();
         let watch = Watch {
@@ -101,16 +104,16 @@ impl Epoll {
         mut report: impl FnMut(usize, libc::epoll_event),
     ) -> usize {
         let (mut watches, mut count) = (self.watches.borrow_mut(), 0);
-        let stirred = lock(&self.queue).stirred.len();
+        let stirred = self.queue.borrow_mut().stirred.len();
         for _ in 0..stirred {
             if count == count_max {
                 break;
             }
-            let number = lock(&self.queue).stirred.pop_front();
+            let number = self.queue.borrow_mut().stirred.pop_front();
             let Some(watch) = number.and_then(|number| watches.get_mut(&number)) else {
                 continue;
             };
-            watch.edge.is_queued.store(false, Relaxed);
+            watch.edge.is_queued.set(false);
             let events = watch.look() as u32;
             if events == 0 {
                 continue;
@@ -134,21 +137,21 @@ impl Descriptor for Epoll {
         let Ok(watches) = self.watches.try_borrow_mut() else {
             return 0;
         };
-        let stirred = std::mem::take(&mut lock(&self.queue).stirred);
+        let stirred = std::mem::take(&mut self.queue.borrow_mut().stirred);
         let has_news = |number: &c_int| {
             watches.get(number).is_some_and(|watch| {
                 let has_news = watch.look() != 0;
-                watch.edge.is_queued.store(has_news, Relaxed);
+                watch.edge.is_queued.set(has_news);
                 has_news
             })
         };
         let news: Vec<_> = stirred.into_iter().filter(has_news).collect();
-        lock(&self.queue).stirred.extend(&news);
+        self.queue.borrow_mut().stirred.extend(&news);
         if news.is_empty() { 0 } else { EPOLLIN }
     }
 
     fn watch(&self, waker: &Waker) {
-        add_once(&mut lock(&self.queue).waiters, waker);
+        add_once(&mut self.queue.borrow_mut().waiters, waker);
     }
 
     fn is_internal(&self) -> bool {
@@ -167,7 +170,7 @@ impl Watch {
 
     /// Its file may still hold its waker, which must not speak for a later watch of that number.
     fn silence(self) {
-        self.edge.is_queued.store(true, Relaxed);
+        self.edge.is_queued.set(true);
     }
 }
 
@@ -177,19 +180,15 @@ impl Wake for Edge {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_queued.swap(true, Relaxed) {
-            let mut queue = lock(&self.queue);
+        if !self.is_queued.replace(true) {
+            let mut queue = self.queue.borrow_mut();
             queue.stirred.push_back(self.number);
             // A waiter may be the watch of another set, or of this one.
             while let Some(waiter) = queue.waiters.pop() {
                 drop(queue);
                 waiter.wake();
-                queue = lock(&self.queue);
+                queue = self.queue.borrow_mut();
             }
         }
     }
-}
-
-fn lock(queue: &Mutex<Queue>) -> MutexGuard<'_, Queue> {
-    queue.lock().unwrap_or_else(PoisonError::into_inner)
 }

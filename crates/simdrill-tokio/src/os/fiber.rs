@@ -25,12 +25,15 @@ use crate::thread::local::{self, run_local};
 const GUARD_BYTES: usize = 64 << 10;
 /// For the storage, which the C library takes out of the stack.
 const STORAGE_BYTES: usize = 64 << 10;
+const HWCAP2_FSGSBASE: u64 = 2;
 
 pub(super) struct Fiber {
     /// One that is dropped half way is abandoned, as by a crash: nothing on its stack is dropped.
     coroutine: RefCell<ManuallyDrop<Coroutine<(), (), (), Frames>>>,
     handle: libc::pthread_t,
     pointer: usize,
+    /// Whether Linux lets x86-64 set the pointer without a system call, as it does since 5.9.
+    is_direct: bool,
     /// The stack, and above it the storage.
     memory: Range<usize>,
     frames: Frames,
@@ -101,6 +104,8 @@ impl Fiber {
             coroutine: RefCell::new(ManuallyDrop::new(coroutine)),
             handle,
             pointer: legacy.pointer.into_inner(),
+            // SAFETY: it only reads what the kernel told the process.
+            is_direct: unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_FSGSBASE != 0,
             memory,
             frames,
         })
@@ -114,10 +119,10 @@ impl Fiber {
     pub(super) fn resume(&self) -> bool {
         let (mut coroutine, outer) = (self.coroutine.borrow_mut(), thread_pointer());
         // SAFETY: the storage is this fiber's alone, and only its code runs until it is put back.
-        unsafe { set_thread_pointer(self.pointer) };
+        unsafe { set_thread_pointer(self.pointer, self.is_direct) };
         let has_ended = coroutine.resume(()).as_return().is_some();
         // SAFETY: it is the pointer that this thread had.
-        unsafe { set_thread_pointer(outer) };
+        unsafe { set_thread_pointer(outer, self.is_direct) };
         has_ended
     }
 
@@ -244,13 +249,13 @@ fn thread_pointer() -> usize {
 /// # Safety
 /// It is the pointer of a thread that is not running, and the caller uses no thread-local.
 #[inline(always)]
-unsafe fn set_thread_pointer(pointer: usize) {
-    // SAFETY: promised by the caller. Linux says whether it allows the instruction, since 5.9.
+#[cfg_attr(target_arch = "aarch64", expect(unused_variables))]
+unsafe fn set_thread_pointer(pointer: usize, is_direct: bool) {
+    // SAFETY: promised by the caller.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        const HWCAP2_FSGSBASE: u64 = 2;
         const ARCH_SET_FS: usize = 0x1002;
-        if libc::getauxval(libc::AT_HWCAP2) & HWCAP2_FSGSBASE != 0 {
+        if is_direct {
             asm!("wrfsbase {}", in(reg) pointer, options(nostack, preserves_flags));
         } else {
             asm!(

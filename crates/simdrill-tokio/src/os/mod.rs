@@ -1,7 +1,7 @@
 //! What a sealed tokio node has in place of the kernel: threads, descriptors and waiting.
 //!
 //! One incarnation is one [`Process`]. Its threads are fibers, which run one at a time inside the
-//! node's turn, so nothing here needs a lock except what a `Waker` touches.
+//! node's turn, so nothing here needs a lock.
 //!
 //! Invariant: no borrow and no lock of the simulator's is held while a thread waits.
 //! Invariant: a thread of a dead incarnation never returns from a wait, or from a call that could
@@ -23,6 +23,7 @@ mod system_call;
 pub(crate) mod task_hook;
 pub(crate) mod task_order;
 pub(crate) mod threads;
+mod unshared;
 pub(crate) mod waiting;
 pub(crate) mod watchers;
 

@@ -5,8 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
@@ -15,6 +14,7 @@ use simdrill::{FailureKind, Node, Rng, driver};
 use super::errno::Errno;
 use super::fiber::Fiber;
 use super::task_order::TaskOrder;
+use super::unshared::Unshared;
 use crate::thread::guard;
 use crate::thread::lending::Lent;
 use crate::thread::local::run_local;
@@ -36,7 +36,7 @@ pub(crate) struct Threads {
     pub(super) now: Cell<Duration>,
     living: RefCell<BTreeMap<u64, Rc<Thread>>>,
     started: Cell<u64>,
-    bell: Arc<Mutex<Bell>>,
+    bell: Arc<Unshared<RefCell<Bell>>>,
     order: Rng,
     preemption_rate: f64,
     pub(super) task_order: TaskOrder,
@@ -76,8 +76,8 @@ struct Bell {
 
 struct Signal {
     number: u64,
-    is_ready: AtomicBool,
-    bell: Arc<Mutex<Bell>>,
+    is_ready: Unshared<Cell<bool>>,
+    bell: Arc<Unshared<RefCell<Bell>>>,
 }
 
 run_local! {
@@ -87,6 +87,12 @@ run_local! {
 /// None on the simulator's own stack.
 pub(crate) fn running() -> Option<Rc<Thread>> {
     RUNNING.with_borrow(Clone::clone)
+}
+
+/// Whether the running thread might have to give way. It is the quick test, for every call.
+pub(super) fn has_rival() -> bool {
+    let has_rival = |owner: &Threads| owner.has_ready() || owner.steps.get() >= STEPS_TO_REST;
+    RUNNING.with_borrow(|thread| thread.as_ref().is_some_and(|one| has_rival(&one.owner)))
 }
 
 impl LooseEnd {
@@ -111,11 +117,11 @@ impl Threads {
             now: Cell::new(node.now()),
             living: RefCell::default(),
             started: Cell::new(0),
-            bell: Arc::new(Mutex::new(Bell {
+            bell: Arc::new(Unshared(RefCell::new(Bell {
                 ready: Vec::new(),
                 driver: Waker::noop().clone(),
                 is_between_turns: false,
-            })),
+            }))),
             preemption_rate: *order.choose(&PREEMPTION_RATES),
             task_order: TaskOrder::new(order.fork("tasks")),
             order,
@@ -140,7 +146,7 @@ impl Threads {
         let number = self.started.replace(self.started.get() + 1);
         let signal = Arc::new(Signal {
             number,
-            is_ready: AtomicBool::new(false),
+            is_ready: Unshared::default(),
             bell: self.bell.clone(),
         });
         let thread = Rc::new(Thread {
@@ -165,7 +171,7 @@ impl Threads {
     /// From here to the end of the turn, a wake-up need not call for another turn.
     pub(crate) fn begin_turn(&self, now: Duration) {
         self.now.set(now);
-        lock(&self.bell).is_between_turns = false;
+        self.bell.borrow_mut().is_between_turns = false;
         for thread in self.living.borrow().values() {
             if thread.deadline.get().is_some_and(|due| due <= now) {
                 thread.waker.wake_by_ref();
@@ -183,7 +189,7 @@ impl Threads {
     }
 
     pub(crate) fn has_ready(&self) -> bool {
-        !lock(&self.bell).ready.is_empty()
+        !self.bell.borrow_mut().ready.is_empty()
     }
 
     /// Runs them until all wait, or they need a rest.
@@ -212,7 +218,7 @@ impl Threads {
         if self.is_resting() {
             return Some(self.rests.get().1);
         }
-        let mut bell = lock(&self.bell);
+        let mut bell = self.bell.borrow_mut();
         bell.driver.clone_from(driver);
         bell.is_between_turns = bell.ready.is_empty();
         if !bell.is_between_turns {
@@ -225,15 +231,14 @@ impl Threads {
     /// Stops every thread where it is. A parked one runs on until it ends or waits.
     pub(super) fn end(&self) {
         self.has_ended.set(true);
-        lock(&self.bell).is_between_turns = false;
+        self.bell.borrow_mut().is_between_turns = false;
         let _lent = self.lend_locals();
         let threads = self.living.take().into_values();
         (threads.filter(|thread| thread.is_parked.get())).for_each(Thread::resume);
     }
 
     pub(super) fn should_preempt(&self) -> bool {
-        self.steps.get() >= STEPS_TO_REST
-            || self.has_ready() && self.order.chance(self.preemption_rate)
+        self.steps.get() >= STEPS_TO_REST || self.order.chance(self.preemption_rate)
     }
 
     fn lend_locals(&self) -> Option<Lent> {
@@ -267,7 +272,7 @@ impl Threads {
     }
 
     fn next(&self) -> Option<Rc<Thread>> {
-        let (ready, living) = (&mut lock(&self.bell).ready, self.living.borrow());
+        let (ready, living) = (&mut self.bell.borrow_mut().ready, self.living.borrow());
         let heir = self.heir.take();
         while !ready.is_empty() {
             let position = match heir.and_then(|heir| ready.iter().position(|&one| one == heir)) {
@@ -311,7 +316,7 @@ impl Thread {
     }
 
     fn resume(self: Rc<Self>) {
-        self.signal.is_ready.store(false, Relaxed);
+        self.signal.is_ready.set(false);
         self.deadline.set(None);
         RUNNING.set(Some(self.clone()));
         let has_ended = self.fiber.resume();
@@ -329,16 +334,12 @@ impl Wake for Signal {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_ready.swap(true, Relaxed) {
-            let mut bell = lock(&self.bell);
+        if !self.is_ready.replace(true) {
+            let mut bell = self.bell.borrow_mut();
             bell.ready.push(self.number);
             if std::mem::take(&mut bell.is_between_turns) {
                 bell.driver.wake_by_ref();
             }
         }
     }
-}
-
-fn lock(bell: &Mutex<Bell>) -> MutexGuard<'_, Bell> {
-    bell.lock().unwrap_or_else(PoisonError::into_inner)
 }

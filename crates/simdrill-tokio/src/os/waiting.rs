@@ -74,7 +74,9 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> Result<T, Errno> {
 
 /// Lets another of the node's threads run, if the seed says so.
 pub(crate) fn preempt() {
-    if let Some(thread) = preemptible().filter(|thread| thread.owner.should_preempt()) {
+    if threads::has_rival()
+        && let Some(thread) = preemptible().filter(|thread| thread.owner.should_preempt())
+    {
         give_way(&thread);
     }
 }

@@ -7,7 +7,10 @@ use bench_work::{
 use simdrill::{Sim, Sweep};
 use simdrill_tokio::net::{TcpListener, TcpStream, UdpSocket, lookup_host};
 use simdrill_tokio::{Seal, TokioNodes};
-use std::{net::Ipv4Addr, time::Duration};
+use std::{cell::Cell, net::Ipv4Addr, rc::Rc, time::Duration};
+
+/// Each node counts in a thread-local of its own, and adds that here at its end.
+type Total = Rc<Cell<u64>>;
 
 fn main() {
     let (workload, units) = work::arguments();
@@ -20,16 +23,18 @@ fn main() {
     let report = Seal::new().assert(&Sweep::new(0..9).shard(9, 9).jobs(1), |sim| {
         sim.set_time_limit(Duration::from_secs(u32::MAX.into()));
         sim.network().set_delay(DELAY_MIN, DELAY_MAX);
-        add_nodes(sim, units);
+        let total = Total::default();
+        add_nodes(sim, units, &total);
         // The count lives in the run's own process, so it is checked there.
-        sim.run().inspect(|_| assert_eq!(work::completed(), units))
+        sim.run().inspect(|_| assert_eq!(total.get(), units))
     });
     println!("{}", report.passed() * units);
 }
 
-fn idle(sim: &mut Sim, messages: u64) {
+fn idle(sim: &mut Sim, messages: u64, total: &Total) {
     let periods = messages / (IDLE_NODES * (IDLE_NODES - 1));
     for node in 0..IDLE_NODES {
+        let total = total.clone();
         sim.tokio_client(&format!("node-{node}"), async move |_| {
             let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, PORT))
                 .await
@@ -53,11 +58,12 @@ fn idle(sim: &mut Sim, messages: u64) {
                     work::count_heartbeat(&heartbeat, period);
                 }
             }
+            total.update(|total| total + work::completed());
         });
     }
 }
 
-fn http(sim: &mut Sim, requests: u64) {
+fn http(sim: &mut Sim, requests: u64, total: &Total) {
     sim.tokio_node("server", async |_| {
         let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT))
             .await
@@ -67,9 +73,11 @@ fn http(sim: &mut Sim, requests: u64) {
         }
     });
     for client in 0..RPC_CLIENTS {
+        let total = total.clone();
         sim.tokio_client(&format!("client-{client}"), async move |_| {
             let stream = TcpStream::connect(("server", PORT)).await.unwrap();
             bench_http::post(stream, client, requests / RPC_CLIENTS).await;
+            total.update(|total| total + work::completed());
         });
     }
 }
