@@ -203,7 +203,7 @@ impl Seal {
                 let briefing = server::briefing().expect("only forks run");
                 system::seal_this_thread(sim, briefing, choices, std::any::type_name::<F>())
             });
-            if keeps_task_order {
+            if keeps_task_order || driver::keeps_task_order(&sim.control()) {
                 #[cfg(sealed)]
                 crate::os::task_order::keep();
             }

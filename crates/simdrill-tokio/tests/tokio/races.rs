@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use simdrill::{Failure, FailureKind, Node, Report, Sim, Sweep, ms};
+use simdrill::{Failure, FailureKind, Node, Replay, Report, Sim, Sweep, ms};
 use simdrill_tokio::Seal;
 use tokio::runtime::Builder;
 use tokio::sync::Mutex;
@@ -121,4 +121,24 @@ fn no_order_makes_a_burst_of_work_take_time() {
             assert_eq!(node.now(), ms(0));
         })
     });
+}
+
+#[test]
+fn a_failure_that_an_earlier_release_saved_still_has_tokios_order() {
+    let test = |sim: &mut Sim| {
+        alone(sim, async |_| {
+            let (order, mut tasks) = (Arc::new(std::sync::Mutex::new(Vec::new())), JoinSet::new());
+            for number in 0..300 {
+                let order = order.clone();
+                tasks.spawn(async move { order.lock().unwrap().push(number) });
+            }
+            tasks.join_all().await;
+            assert!(!order.lock().unwrap().is_sorted(), "in order");
+        })
+    };
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/in-order-0.1.0.replay");
+    let saved = Replay::load(path).unwrap();
+    Seal::new().assert(&Sweep::new(saved.seed()..saved.seed() + 1), test);
+    let failure = Seal::new().replay(&saved, test).into_result().unwrap_err();
+    assert!(failure.message().contains("in order"), "{failure}");
 }

@@ -354,3 +354,25 @@ fn threads_that_have_ended_leave_no_mappings_behind() {
         Ok(())
     });
 }
+
+#[test]
+fn a_threads_logs_reach_the_timeline_and_change_nothing() {
+    let report = Seal::new().run(&Sweep::new(0..1), |sim| {
+        alone(sim, async |_| {
+            let speak = || {
+                tracing::info!("drew {}", rand::random::<u8>());
+                rand::random::<u64>()
+            };
+            let draws = [(); 2].map(|()| thread::spawn(speak));
+            panic!("{:?}", draws.map(|thread| thread.join().unwrap()));
+        })
+    });
+    // The sweep's own run was not recorded, and the one in the report was.
+    let failure = report.finding().unwrap().failure();
+    assert_eq!(failure.message(), report.causes()[0].message());
+    assert_eq!(
+        failure.to_string().matches("INFO drew").count(),
+        2,
+        "{failure}"
+    );
+}

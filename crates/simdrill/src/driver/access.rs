@@ -20,6 +20,11 @@ pub fn current_node() -> Option<Node> {
     Some(Node::new(world, index, incarnation))
 }
 
+/// Whether this replays a run in which a runtime's tasks had their own order, and not the seed's.
+pub fn keeps_task_order(control: &Control) -> bool {
+    control.0.keeps_task_order
+}
+
 /// Whether this incarnation is alive. It does not count as a call of the node's.
 pub fn is_living(node: &Node) -> bool {
     let state = node.world().state.borrow();

@@ -194,7 +194,7 @@ impl Plan {
             skipped: self.skipped.clone(),
             hits: self.lists_hits.then_some(hits),
             variation: self.variation.clone(),
-            horizon: None,
+            ..Script::default()
         }
     }
 }

@@ -161,11 +161,11 @@ impl Replay {
     }
 
     pub(super) fn script(&self) -> Script {
-        self.stored
-            .plan
-            .as_ref()
-            .map(Plan::script)
-            .unwrap_or_default()
+        let plan = self.stored.plan.as_ref();
+        Script {
+            keeps_task_order: self.model == 1,
+            ..plan.map(Plan::script).unwrap_or_default()
+        }
     }
 
     pub(super) fn run_subject(&self, subject: Subject<'_>) -> Replayed {

@@ -20,6 +20,8 @@ pub(crate) struct Script {
     pub(crate) variation: Variation,
     /// The run is given up, as inconclusive, if it gets past this time.
     pub(crate) horizon: Option<u64>,
+    /// The run was saved before seeds ordered the tasks inside a driver, and may rest on their order.
+    pub(crate) keeps_task_order: bool,
 }
 
 /// How a run differs from its seed's own, beside its faults.

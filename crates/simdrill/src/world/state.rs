@@ -27,6 +27,7 @@ pub(crate) struct World {
     /// That of the run, unless shrinking has chosen other timing.
     pub(crate) seed: u64,
     pub(super) horizon: Option<u64>,
+    pub(crate) keeps_task_order: bool,
     pub(crate) state: RefCell<State>,
     /// These three are outside the state, since users' code runs while they are in use.
     pub(crate) watch: Watch,
@@ -82,6 +83,7 @@ impl World {
         Rc::new(Self {
             seed,
             horizon: script.horizon,
+            keeps_task_order: script.keeps_task_order,
             state: RefCell::new(State {
                 scheduler: Scheduler::new(keys.order),
                 network: Wires::new(keys.network),
