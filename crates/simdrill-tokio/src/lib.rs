@@ -34,6 +34,9 @@ mod ambient;
 #[cfg(sealed)]
 #[allow(unsafe_code)]
 mod calls;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
+mod files;
 pub mod net;
 mod node;
 #[cfg(sealed)]

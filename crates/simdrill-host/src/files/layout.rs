@@ -14,8 +14,6 @@ use super::tree::{LookUp, Tree};
 
 /// Where a process finds its disk, and starts.
 pub const DISK: &str = "/node";
-/// Who owns the node's files.
-pub const USER_ID: u32 = 1_000;
 
 const DEVICES: [(&str, Device); 4] = [
     ("/dev/null", Device::Null),

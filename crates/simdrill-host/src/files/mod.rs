@@ -23,7 +23,7 @@ pub use calls::{Caller, Syncing, Writer, Written};
 pub use content::{Content, Mirror};
 pub use inode::{BLOCK_BYTES, Device, Directory, Facts, Inode, Kind, Name, Source, Volume};
 pub use journal::Entry;
-pub use locks::{Lock, Owner};
+pub use locks::{Lock, Locks, Owner};
 pub use nix::errno::Errno;
 pub use resolve::Found;
 pub use tree::{Listed, Tree, shown};

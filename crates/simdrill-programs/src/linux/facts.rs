@@ -1,7 +1,6 @@
 //! The host that every program sees, whatever the machine.
 
-pub(super) use simdrill_host::files::layout::USER_ID;
-
+pub(super) const USER_ID: u32 = 1_000;
 pub(super) const CPU_COUNT: u64 = 2;
 pub(super) const MEMORY_BYTES: u64 = 4 << 30;
 /// What any process is said to use.

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use simdrill::{Failure, Report, Sim};
 use simdrill_programs::{Program, ProgramNodes};
+use simdrill_tokio::TokioNodes;
 
 const GUEST: &str = "SIMDRILL_TEST_GUEST";
 /// A body that hangs is killed after this long.
@@ -70,18 +71,7 @@ pub(crate) fn guest<F: FnOnce()>(body: F) -> Program {
 /// Runs `body` on the real kernel, in an empty directory, and then in the simulator under two seeds.
 #[track_caller]
 pub(crate) fn on_both_kernels<F: FnOnce()>(body: F) {
-    // In a fork the harness's own thread is gone, and cannot take a signal that is meant for the body.
-    let (command, id) = enter::<F>(|| {
-        let child = fork(|| {
-            body();
-            0
-        });
-        thread::spawn(move || {
-            thread::sleep(PATIENCE);
-            call!(SYS_kill, child, libc::SIGKILL)
-        });
-        assert_eq!(wait_for(child), 0);
-    });
+    let (command, id) = enter_in_fork::<F>(body);
     let directory = tempfile::tempdir().unwrap();
     let mut real = Command::new(&command[0]);
     let real = real
@@ -104,6 +94,18 @@ pub(crate) fn on_both_kernels<F: FnOnce()>(body: F) {
             "in the simulator: {result:?}\n{output}"
         );
     }
+}
+
+/// As [`on_both_kernels`], and in a sealed tokio node too.
+#[track_caller]
+pub(crate) fn on_all_three<F: Fn() + Copy + Sync + 'static>(body: F) {
+    enter_in_fork::<F>(body);
+    // It comes first, since a sealed run starts this test again.
+    simdrill_tokio::sweep(0..2, |sim| {
+        sim.tokio_client("client", async move |_| body());
+        sim.run()
+    });
+    on_both_kernels(body);
 }
 
 /// Runs one client, and gives its output too.
@@ -151,6 +153,22 @@ pub(crate) fn pipe() -> [i32; 2] {
     let mut ends = [0; 2];
     call!(SYS_pipe, &mut ends).unwrap();
     ends
+}
+
+/// In a fork the harness's own thread is gone, and cannot take a signal that is meant for the body.
+#[track_caller]
+fn enter_in_fork<F>(body: impl FnOnce()) -> (Vec<String>, String) {
+    enter::<F>(|| {
+        let child = fork(|| {
+            body();
+            0
+        });
+        thread::spawn(move || {
+            thread::sleep(PATIENCE);
+            call!(SYS_kill, child, libc::SIGKILL)
+        });
+        assert_eq!(wait_for(child), 0);
+    })
 }
 
 /// Gives the command that runs the test in which the closure `F` is written, and the guest's id.

@@ -1,6 +1,7 @@
 //! The C library's functions that a node's process answers, a file for each family.
 
 mod descriptors;
+pub(crate) mod files;
 mod hosts;
 mod locks;
 mod messages;

@@ -39,6 +39,9 @@ pub(crate) trait Descriptor: Any {
     /// Has `waker` woken once, at the next event in either direction. That is an edge to `EPOLLET`.
     fn watch(&self, _waker: &Waker) {}
 
+    /// Hears of a change to the flags.
+    fn note_flags(&self, _flags: c_int) {}
+
     /// How long a read or a write may wait.
     fn timeout(&self, _is_write: bool) -> Option<Duration> {
         None
@@ -167,6 +170,7 @@ impl OpenFile {
 
     pub(crate) fn set_flags(&self, flags: c_int) {
         (self.flags).set(self.flags() & !CHANGEABLE | flags & CHANGEABLE);
+        self.descriptor.note_flags(self.flags());
     }
 
     pub(crate) fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {

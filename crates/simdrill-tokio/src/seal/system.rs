@@ -64,6 +64,10 @@ interpose! {
         if number == libc::SYS_socket && refuses(Escape::Socket) {
             return denied().into();
         }
+        // SAFETY: the caller passes what this system call takes.
+        if let Some(result) = unsafe { calls::files::system_call(number, [a, b, c, d, e, f]) } {
+            return result;
+        }
         // SAFETY: this system call's first two arguments are a buffer and its length.
         let draw = || unsafe { fill(std::ptr::with_exposed_provenance_mut(a), b) };
         (number == libc::SYS_getrandom).then(draw).flatten().map(|()| b as c_long)
@@ -164,6 +168,8 @@ pub(super) fn seal_this_thread<'a>(
     entropy::begin(sim.rng("simdrill-tokio entropy"), caches);
     guard::seal(sim.control());
     clocks::refresh();
+    #[cfg(target_arch = "x86_64")]
+    calls::files::catch_direct_calls();
     driver::on_failure(&sim.control(), crate::node::panics::simdrill_failure);
     // SAFETY: as above.
     unsafe { statics::begin(&briefing.variables, choices, test, sim.control()) }

@@ -20,6 +20,7 @@ pub(crate) enum Escape {
     Socket,
     Lookup,
     Descriptor,
+    FileStream,
 }
 
 run_local! {
@@ -60,6 +61,10 @@ pub(crate) fn refuses(escape: Escape) -> bool {
         Escape::Thread => (
             "started a thread outside a tokio node",
             "a tokio node or `Node::spawn`",
+        ),
+        Escape::FileStream => (
+            "used a file through fopen, mkstemp or their kin in the C library",
+            "`std::fs`, or run it as a program",
         ),
         Escape::Process => ("started a real process", "a node in its place"),
         Escape::Wait => (

@@ -7,6 +7,8 @@ mod debugging;
 mod endings;
 #[cfg(sealed)]
 mod entropy;
+#[cfg(sealed)]
+mod files;
 mod fixture;
 #[cfg(sealed)]
 mod grpc;
@@ -16,6 +18,8 @@ mod http;
 #[path = "../../../simdrill-host/tests/shared/internet.rs"]
 #[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
 mod internet;
+#[cfg(sealed)]
+mod log_store;
 mod nodes;
 mod outside;
 #[cfg(sealed)]

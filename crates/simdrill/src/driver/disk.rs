@@ -5,6 +5,7 @@ use std::rc::Rc;
 use crate::fault::spec::Moment;
 use crate::handles::Node;
 use crate::storage::{DiskAccess, DiskTrouble, Volume};
+use crate::trace::digest::Tag;
 use crate::trace::event::What;
 
 /// Lets crashes and corruption of this node reach `volume`, for the rest of the run.
@@ -25,6 +26,13 @@ pub fn begin_disk_access(node: &Node, access: DiskAccess) -> DiskTrouble {
 /// Asks for room on the node's disk, and says whether a fault refuses it.
 pub fn finds_no_room(node: &Node) -> bool {
     node.world().state.borrow_mut().finds_no_room(node.index())
+}
+
+/// Puts a word that stands for an operation, such as a hash of what it writes, in the digest.
+pub fn digest_disk_access(node: &Node, word: u64) {
+    let mut state = node.world().state.borrow_mut();
+    let (now, hash) = (state.now(), state.nodes.name(node.index()).hash);
+    state.trace.digest.event(now, Tag::Disk, [hash, word]);
 }
 
 /// Adds a line about the disk to the timeline.

@@ -12,7 +12,8 @@ pub use self::access::{
     step, warn, warn_of_run,
 };
 pub use self::disk::{
-    attach_volume, begin_disk_access, finds_no_room, note_disk_access, reach_sync,
+    attach_volume, begin_disk_access, digest_disk_access, finds_no_room, note_disk_access,
+    reach_sync,
 };
 pub use self::runtime::{NodeDriver, drive};
 pub use crate::explore::SeedRunner;

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use libc::*;
 
-use crate::fixture::{fork, on_both_kernels, wait_for};
+use crate::fixture::{fork, on_all_three, on_both_kernels, wait_for};
 
 fn error<T>(result: std::io::Result<T>) -> i32 {
     result
@@ -29,7 +29,7 @@ fn open(name: &str) -> File {
 
 #[test]
 fn a_file_keeps_what_is_written_with_zeros_in_its_holes() {
-    on_both_kernels(|| {
+    on_all_three(|| {
         let mut file = open("a");
         assert_eq!(
             file.write_vectored(&[IoSlice::new(b"ab"), IoSlice::new(b""), IoSlice::new(b"cde")])
@@ -59,7 +59,6 @@ fn a_file_keeps_what_is_written_with_zeros_in_its_holes() {
         assert_eq!(file.metadata().unwrap().len(), 64 << 20);
         assert_eq!(file.read_at(&mut first, 64 << 20).unwrap(), 0);
         assert_eq!(error(File::open("a").unwrap().write(b"x")), EBADF);
-        assert_eq!(call!(SYS_pread64, file.as_raw_fd(), 1, 1, 0), Err(EFAULT));
         assert_eq!(
             call!(SYS_fsync, call!(SYS_open, c".", O_PATH).unwrap()),
             Err(EBADF)
@@ -71,7 +70,7 @@ fn a_file_keeps_what_is_written_with_zeros_in_its_holes() {
 
 #[test]
 fn names_fail_with_the_errors_of_linux() {
-    on_both_kernels(|| {
+    on_all_three(|| {
         fs::create_dir_all("d/e").unwrap();
         fs::create_dir("empty").unwrap();
         fs::write("f", "f").unwrap();
@@ -105,7 +104,7 @@ fn names_fail_with_the_errors_of_linux() {
 
 #[test]
 fn links_and_renames_move_names_and_leave_open_files_alone() {
-    on_both_kernels(|| {
+    on_all_three(|| {
         let start = std::env::current_dir().unwrap();
         fs::create_dir_all("a/b").unwrap();
         fs::write("a/b/old", "old").unwrap();
@@ -134,16 +133,52 @@ fn links_and_renames_move_names_and_leave_open_files_alone() {
         std::env::set_current_dir("short").unwrap();
         fs::rename(start.join("a"), start.join("moved")).unwrap();
         assert_eq!(std::env::current_dir().unwrap(), start.join("moved/b"));
-        assert_eq!(
-            fs::read_to_string(format!("/proc/self/fd/{}", old.as_raw_fd())).unwrap(),
-            "old"
-        );
+    });
+}
+
+#[test]
+fn a_process_has_a_umask_and_links_to_its_descriptors_and_hears_of_a_bad_address() {
+    on_both_kernels(|| {
+        call!(SYS_umask, 0o027).unwrap();
+        let mut file = open("a");
+        assert_eq!(file.metadata().unwrap().mode(), S_IFREG | 0o640);
+        file.write_all(b"old").unwrap();
+        fs::remove_file("a").unwrap();
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        assert_eq!(fs::read_to_string(path).unwrap(), "old");
+        assert_eq!(call!(SYS_pread64, file.as_raw_fd(), 1, 1, 0), Err(EFAULT));
+    });
+}
+
+#[test]
+fn a_tree_is_copied_synced_listed_and_removed() {
+    on_all_three(|| {
+        fs::create_dir_all("a/b/c").unwrap();
+        fs::write("a/b/c/f", [7; 20_000]).unwrap();
+        assert_eq!(fs::copy("a/b/c/f", "a/g").unwrap(), 20_000);
+        let mut log = OpenOptions::new().append(true).open("a/g").unwrap();
+        std::io::copy(&mut File::open("a/b/c/f").unwrap(), &mut log).unwrap();
+        log.sync_data().unwrap();
+        File::open("a").unwrap().sync_all().unwrap();
+        let listed = fs::read_dir("a")
+            .unwrap()
+            .map(|entry| entry.unwrap().metadata().unwrap());
+        let sizes: Vec<_> = listed
+            .filter(fs::Metadata::is_file)
+            .map(|facts| facts.len())
+            .collect();
+        assert_eq!(sizes, [40_000]);
+        assert_eq!(error(File::open("a/g").unwrap().set_len(0)), EINVAL);
+        assert_eq!(error(log.seek(SeekFrom::Current(-50_000))), EINVAL);
+        assert_eq!(error(log.read(&mut [0])), EBADF);
+        fs::remove_dir_all("a").unwrap();
+        assert!(!fs::exists("a").unwrap());
     });
 }
 
 #[test]
 fn a_directory_lists_each_name_once_while_they_are_removed() {
-    on_both_kernels(|| {
+    on_all_three(|| {
         let mut names: Vec<String> = (0..1_200)
             .map(|number| format!("a-rather-long-name-{number}"))
             .collect();
@@ -165,10 +200,8 @@ fn a_directory_lists_each_name_once_while_they_are_removed() {
 
 #[test]
 fn modes_and_times_are_kept() {
-    on_both_kernels(|| {
-        call!(SYS_umask, 0o027).unwrap();
+    on_all_three(|| {
         let file = open("a");
-        assert_eq!(file.metadata().unwrap().mode(), S_IFREG | 0o640);
         assert_eq!(call!(SYS_access, c"a", X_OK), Err(EACCES));
         file.set_permissions(fs::Permissions::from_mode(0o700))
             .unwrap();
@@ -253,7 +286,7 @@ fn system_v_memory_is_shared_with_a_child() {
 
 #[test]
 fn a_whole_file_lock_lasts_until_its_last_descriptor_closes() {
-    on_both_kernels(|| {
+    on_all_three(|| {
         let (first, second) = (open("a"), open("a"));
         first.lock().unwrap();
         let copy = first.try_clone().unwrap();
