@@ -56,6 +56,10 @@ drills *parts="statistics seeds fuzz limits":
 programs *arguments:
     SEEDS=200 RUNS=100 .ci/programs "$@"
 
+# A log store with each storage bug planted, and without one in enough seeds for 10,000 to be conclusive.
+log-store seeds="13000":
+    SEEDS={{seeds}} cargo test --locked --test tokio -- --show-output log_store::
+
 # The checker against brute force, on 100,000 histories for each model.
 brute-force:
     PROPTEST_CASES=100000 cargo test --release --locked -p simdrill-check --test check brute_force

@@ -13,7 +13,13 @@ use super::wire::{self, Briefing};
 const FOLDER_VARIABLE: &str = "SIMDRILL_TOKIO_DEBUGGED";
 const ORDER: &str = "order";
 const RESULT: &str = "result";
-const COMMANDS: [&str; 3] = ["break simdrill_failure", "run", "backtrace 20"];
+/// A direct system call reaches the seal as a signal.
+const COMMANDS: [&str; 4] = [
+    "handle SIGSYS nostop noprint pass",
+    "break simdrill_failure",
+    "run",
+    "backtrace 20",
+];
 
 /// Runs the helper with these arguments under `debugger`, and gives the result of its first whole run.
 pub(super) fn run(
