@@ -33,7 +33,12 @@ bench *arguments:
 hunt *arguments:
     cargo run --release --locked -p simdrill-protocols --example hunt -- "$@"
 
-# The same for the bugs in published crates.
+# The suite of faulty variants, such as `just suite compare 4000 unseen`.
+[positional-arguments]
+suite *arguments:
+    cargo run --release --locked -p simdrill-protocols --example suite -- "$@"
+
+# The hunt for the bugs in published crates.
 [positional-arguments]
 subjects *arguments:
     cargo run --release --locked --manifest-path crates/simdrill-subjects/Cargo.toml --example hunt -- "$@"

@@ -19,6 +19,7 @@ mod programs;
 mod raft;
 mod review;
 mod scenarios;
+mod search;
 mod services;
 mod shards;
 mod sweep;

@@ -325,3 +325,20 @@ fn a_call_that_is_not_simulated_is_named_by_a_run_and_by_a_sweep() {
         .exits(0)
         .says(warning);
 }
+
+#[test]
+fn a_search_tells_a_program_s_lines_apart_by_their_words_and_sees_its_system_calls() {
+    let behaviours = |script: &str| {
+        let chaos = "[chaos]\nprofile = 'standard'\nuntil = '100ms'\n";
+        let scenario = server("", &format!("{script}; sleep 9")) + &client("", "sleep 1") + chaos;
+        let sandbox = Sandbox::new();
+        sandbox.write("s.toml", scenario);
+        let ran = sandbox.run(&["search", "s.toml", "--runs", "1", "--json"]);
+        ran.exits(0).json()["search"]["behaviours"]
+            .as_u64()
+            .unwrap()
+    };
+    let alike = behaviours("echo term 1; echo term 22");
+    assert!(behaviours("echo term 1; echo vote 22") > alike);
+    assert!(behaviours("echo term 1; echo term 22; umask 022") > alike);
+}

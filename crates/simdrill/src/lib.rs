@@ -48,7 +48,10 @@ pub mod driver;
 
 #[cfg(feature = "proptest")]
 pub use explore::strategy;
-pub use explore::{Cause, Finding, Replay, ReplayError, Replayed, Sweep, SweepReport, sweep};
+pub use explore::{
+    Cause, Finding, FolderError, Learning, Replay, ReplayError, Replayed, Search, Sweep,
+    SweepReport, sweep,
+};
 pub use fault::{Chaos, Fault, Profile, Trigger};
 pub use handles::{
     Call, Calls, Control, Disk, Elapsed, Episode, Inbox, Interval, Network, NoQuorum, NoReply,
@@ -68,3 +71,8 @@ pub use world::Exposed;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/faults.md")]
 struct FaultsPage;
+
+/// Runs the example on the manual's page about guided search.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/search.md")]
+struct SearchPage;

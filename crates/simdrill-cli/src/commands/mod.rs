@@ -11,6 +11,7 @@ mod proxy;
 mod replay;
 mod review;
 mod run;
+mod search;
 mod sweep;
 mod templates;
 
@@ -26,6 +27,8 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Run many seeds of a scenario, and shrink the lowest that fails
     Sweep(sweep::Args),
+    /// Vary the chaos of the runs that show something new, and shrink the first that fails
+    Search(search::Args),
     /// Judge a sweep from the results of its shards
     Merge(merge::Args),
     /// Run a saved failure again
@@ -59,6 +62,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(args, registry, output),
             Self::Sweep(args) => sweep::run(args, registry, output),
+            Self::Search(args) => search::run(args, registry, output),
             Self::Merge(args) => merge::run(args, output),
             Self::Replay(args) => replay::run(args, registry, output),
             Self::Diff(args) => diff::run(args, output),

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use simdrill::Sweep;
-use simdrill_scenario::Registry;
+use simdrill::{Failure, Sweep, SweepReport};
 use simdrill_scenario::file::values::{Seed, Seeds, Time};
+use simdrill_scenario::{Registry, Scenario};
 use simdrill_support::counted;
 
 use crate::error::Error;
@@ -28,13 +28,20 @@ pub(crate) struct Args {
     /// The seeds from A up to, but without, B; with --for, all seeds unless this is given
     #[arg(long, value_name = "A..B", required_unless_present = "budget")]
     seeds: Option<Seeds>,
+    #[command(flatten)]
+    options: Options,
+}
+
+// What `sweep` and `search` share. A doc comment here would become the help of both.
+#[derive(Debug, clap::Args)]
+pub(super) struct Options {
     /// How many threads to use [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     jobs: Option<u16>,
-    /// Run only every Nth seed, starting with the Kth; `simdrill merge` joins the results
+    /// Do only the Kth of N shares of the work, which are merged afterwards
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
-    /// Begin no new seed after this much real time
+    /// Begin no new run after this much real time
     #[arg(long = "for", value_name = "DURATION")]
     budget: Option<Time>,
     /// Let shrinking make at most this many runs, and fewer if they are long [default: 5000]
@@ -45,39 +52,24 @@ pub(crate) struct Args {
     shrink_for: Option<Time>,
     /// Also write the result as JUnit XML
     #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    pub(super) junit: Option<PathBuf>,
+}
+
+/// A sweep or a search that has run, with its failure saved.
+pub(super) struct Ran {
+    pub(super) report: SweepReport,
+    pub(super) replay: Option<String>,
+    pub(super) failure: Option<Failure>,
+    pub(super) took: Duration,
 }
 
 pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Exit, Error> {
     let scenario = crate::input::read_scenario(&args.scenario, registry)?;
     let seeds = args.seeds.clone().map_or(0..u64::MAX, |seeds| seeds.0);
-    let shard = args.shard.unwrap_or(Shard::WHOLE);
-    let mut sweep = Sweep::new(seeds.clone())
-        .name(scenario.name())
-        .shard(shard.number, shard.of)
-        .stop_on(interrupt_flag()?);
-    if let Some(jobs) = args.jobs {
-        sweep = sweep.jobs(jobs.into());
-    }
-    if let Some(runs) = args.shrink_runs {
-        sweep = sweep.shrink_runs(runs);
-    }
-    if let Some(Time(budget)) = args.shrink_for {
-        sweep = sweep.shrink_time(budget);
-    }
-    if let Some(Time(budget)) = args.budget {
-        sweep = sweep.time_budget(budget);
-    }
-    let bar = progress_bar(
-        args.seeds
-            .map(|_| shard.seeds_in(&(Seed(seeds.start)..Seed(seeds.end)))),
-    );
+    let (shard, mut sweep) = (args.options.shard(), Sweep::new(seeds.clone()));
+    let own_seeds = shard.seeds_in(&(Seed(seeds.start)..Seed(seeds.end)));
+    let bar = progress_bar(args.seeds.map(|_| own_seeds), "seeds");
     if !bar.is_hidden() {
-        let shrinking = bar.clone();
-        sweep = sweep.on_shrink(move |runs, faults| {
-            let (faults, runs) = (counted(faults as u64, "fault"), counted(runs, "run"));
-            shrinking.set_message(format!("shrinking: {faults} after {runs}"));
-        });
         let bar = bar.clone();
         sweep = sweep.on_progress(move |_, failed| {
             bar.inc(1);
@@ -86,35 +78,75 @@ pub(crate) fn run(args: Args, registry: &Registry, output: &Output) -> Result<Ex
             }
         });
     }
-    #[expect(clippy::disallowed_methods, reason = "it is only reported")]
-    let began = Instant::now();
-    let report = sweep.run(|sim| scenario.run(sim));
-    bar.finish_and_clear();
-
-    // A file that cannot be written must not cost the user the result of a long sweep.
-    let replay = report.finding().and_then(|finding| {
-        let saved = saved::save(finding.replay(), &scenario, &output.out);
-        let saved = saved.inspect_err(|error| output::note(format_args!("warning: {error}")));
-        Some(saved.ok()?.to_string_lossy().into_owned())
+    let ran = args.options.run(sweep, &scenario, &bar, output)?;
+    let failure = ran.failure.map(|failure| {
+        let (file, seed) = (args.scenario.to_string_lossy(), failure.seed().to_string());
+        let unshrunk = command_line(&["run", &file, "--seed", &seed]);
+        format!("{}\n", failure.with_link("unshrunk", &unshrunk))
     });
-    let failure = report.finding().map(|finding| {
-        let (file, seed) = (
-            args.scenario.to_string_lossy(),
-            finding.failure().seed().to_string(),
-        );
-        let failure = match &replay {
-            Some(path) => pages::save_finding(finding, &scenario, Path::new(path))
+    let result = SweepResult::new(&scenario, &seeds, shard, &ran.report, ran.replay, ran.took);
+    show(&result, failure, args.options.junit.as_deref(), output)
+}
+
+impl Options {
+    pub(super) fn shard(&self) -> Shard {
+        self.shard.unwrap_or(Shard::WHOLE)
+    }
+
+    pub(super) fn run(
+        &self,
+        sweep: Sweep,
+        scenario: &Scenario,
+        bar: &ProgressBar,
+        output: &Output,
+    ) -> Result<Ran, Error> {
+        let mut sweep = sweep
+            .name(scenario.name())
+            .shard(self.shard().number, self.shard().of)
+            .stop_on(interrupt_flag()?);
+        if let Some(jobs) = self.jobs {
+            sweep = sweep.jobs(jobs.into());
+        }
+        if let Some(runs) = self.shrink_runs {
+            sweep = sweep.shrink_runs(runs);
+        }
+        if let Some(Time(budget)) = self.shrink_for {
+            sweep = sweep.shrink_time(budget);
+        }
+        if let Some(Time(budget)) = self.budget {
+            sweep = sweep.time_budget(budget);
+        }
+        if !bar.is_hidden() {
+            let bar = bar.clone();
+            sweep = sweep.on_shrink(move |runs, faults| {
+                let (faults, runs) = (counted(faults as u64, "fault"), counted(runs, "run"));
+                bar.set_message(format!("shrinking: {faults} after {runs}"));
+            });
+        }
+        #[expect(clippy::disallowed_methods, reason = "it is only reported")]
+        let began = Instant::now();
+        let report = sweep.run(|sim| scenario.run(sim));
+        bar.finish_and_clear();
+
+        // A file that cannot be written must not cost the user the result of a long sweep.
+        let replay = report.finding().and_then(|finding| {
+            let saved = saved::save(finding.replay(), scenario, &output.out);
+            let saved = saved.inspect_err(|error| output::note(format_args!("warning: {error}")));
+            Some(saved.ok()?.to_string_lossy().into_owned())
+        });
+        let failure = report.finding().map(|finding| match &replay {
+            Some(path) => pages::save_finding(finding, scenario, Path::new(path))
                 .with_output_saved(&Path::new(path).with_extension("output"))
                 .with_link("reproduce", &command_line(&["replay", path])),
             None => finding.failure().clone(),
-        };
-        format!(
-            "{}\n",
-            failure.with_link("unshrunk", &command_line(&["run", &file, "--seed", &seed]))
-        )
-    });
-    let result = SweepResult::new(&scenario, &seeds, shard, &report, replay, began.elapsed());
-    show(&result, failure, args.junit.as_deref(), output)
+        });
+        Ok(Ran {
+            report,
+            replay,
+            failure,
+            took: began.elapsed(),
+        })
+    }
 }
 
 /// Prints a result below the text of its first failure, and writes it as JUnit.
@@ -150,18 +182,19 @@ fn interrupt_flag() -> Result<Arc<AtomicBool>, Error> {
 }
 
 /// It draws on standard error, and only if that is a terminal.
-fn progress_bar(seeds: Option<u64>) -> ProgressBar {
-    let (bar, template) = match seeds {
-        Some(seeds) => (
-            ProgressBar::new(seeds),
-            "{bar:30} {human_pos} of {human_len} seeds, {eta} left  {msg}",
+pub(super) fn progress_bar(length: Option<u64>, unit: &str) -> ProgressBar {
+    let (bar, template) = match length {
+        Some(length) => (
+            ProgressBar::new(length),
+            "{bar:20} {human_pos} of {human_len} {prefix}, {eta} left  {wide_msg}",
         ),
         None => (
             ProgressBar::no_length(),
-            "{spinner} {human_pos} seeds in {elapsed}  {msg}",
+            "{spinner} {human_pos} {prefix} in {elapsed}  {wide_msg}",
         ),
     };
     bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+    bar.set_prefix(unit.to_owned());
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
     }

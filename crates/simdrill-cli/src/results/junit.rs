@@ -30,7 +30,10 @@ struct Case {
 fn cases(result: &SweepResult) -> Vec<Case> {
     let summary = result.to_string();
     let whole = Case {
-        name: format!("seeds {}..{}", result.range.start, result.range.end),
+        name: match result.search {
+            Some(_) => "search".to_owned(),
+            None => format!("seeds {}..{}", result.range.start, result.range.end),
+        },
         element: match result.outcome {
             Outcome::Passed => result.is_spare().then_some("skipped"),
             Outcome::Failed => Some("failure"),
@@ -51,7 +54,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
         } else {
             "failure"
         }),
-        message: cause.headline(),
+        message: cause.headline(result.unit()),
         text: cause
             .message
             .lines()

@@ -69,6 +69,7 @@ fn read(path: &Path) -> Result<SweepResult, Error> {
     struct Header {
         version: Option<u32>,
         error: Option<serde_json::Value>,
+        search: Option<serde_json::Value>,
     }
     let text = input::read_text(path, RESULT_MIB_MAX)?;
     let malformed = |error| Error::at(path, format!("not the output of `sweep --json`: {error}"));
@@ -86,6 +87,13 @@ fn read(path: &Path) -> Result<SweepResult, Error> {
             ..
         } if version > FORMAT => {
             let cause = format!("version {version} is newer than this program; upgrade simdrill");
+            return Err(Error::at(path, cause));
+        }
+        Header {
+            search: Some(_), ..
+        } => {
+            let cause =
+                "this is the result of a search; join the shards' folders with `search --merge`";
             return Err(Error::at(path, cause));
         }
         _ => {}

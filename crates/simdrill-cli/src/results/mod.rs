@@ -4,6 +4,7 @@ mod junit;
 mod merge;
 mod outcome;
 mod run;
+mod search;
 mod shard;
 mod sweep;
 mod text;

@@ -19,8 +19,11 @@ impl Shard {
     pub(crate) const WHOLE: Self = Self { number: 1, of: 1 };
 
     pub(crate) fn seeds_in(self, range: &Range<Seed>) -> u64 {
-        let seeds = range.end.0.saturating_sub(range.start.0);
-        seeds.saturating_sub(self.number - 1).div_ceil(self.of)
+        self.share_of(range.end.0.saturating_sub(range.start.0))
+    }
+
+    pub(crate) fn share_of(self, runs: u64) -> u64 {
+        runs.saturating_sub(self.number - 1).div_ceil(self.of)
     }
 
     pub(super) fn holds(self, range: &Range<Seed>, seed: Seed) -> bool {

@@ -15,6 +15,7 @@ use simdrill_scenario::file::values::Seed;
 use simdrill_support::{counted, grouped, one_line};
 
 use super::outcome::Outcome;
+use super::search::Learned;
 use super::shard::Shard;
 use super::text::{command_line, table};
 use crate::saved;
@@ -28,6 +29,8 @@ pub(crate) struct SweepResult {
     pub(super) version: u32,
     pub(super) model: u32,
     pub(super) scenario: Subject,
+    /// A search has none.
+    #[serde(skip_serializing_if = "Range::is_empty")]
     pub(super) range: Range<Seed>,
     pub(super) shard: Shard,
     pub(super) ending: Ending,
@@ -43,6 +46,8 @@ pub(crate) struct SweepResult {
     /// In how many seeds each label was reached. Expected labels are here even if none did.
     pub(super) sometimes: BTreeMap<String, u64>,
     pub(super) first_failure: Option<FirstFailure>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub(super) search: Option<Learned>,
     /// What the simulator could not do for a program, in any seed.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) warnings: BTreeSet<String>,
@@ -154,11 +159,32 @@ impl SweepResult {
             first_failure: report
                 .finding()
                 .map(|finding| FirstFailure::new(finding, replay)),
+            search: report.learning().map(Learned::from),
             warnings: report.warnings().map(str::to_owned).collect(),
             real_ms,
             shard_ms: (shard != Shard::WHOLE).then_some(real_ms),
         };
         result.judged()
+    }
+
+    /// A search that was due so many runs answers for itself, even as a shard.
+    pub(crate) fn of_search(mut self, report: &SweepReport, runs: u64) -> Self {
+        let is_done = report
+            .learning()
+            .is_some_and(|learning| learning.runs == runs);
+        self.ending = match report.was_stopped() {
+            _ if !self.failed.is_empty() => Ending::Complete,
+            true => Ending::Interrupted,
+            false if is_done => Ending::Complete,
+            false => Ending::OutOfTime,
+        };
+        // A failure ends a search, so what it had not reached by then says nothing.
+        self.shortfalls = match self.failed.is_empty() {
+            true => report.shortfalls(),
+            false => Vec::new(),
+        };
+        self.shard_ms = None;
+        self.with_outcome()
     }
 
     /// Derives the outcome from the counts. Another shard may reach a label, so only the whole
@@ -180,6 +206,10 @@ impl SweepResult {
             let missing: Vec<_> = missing.collect();
             self.shortfalls.extend(missing);
         }
+        self.with_outcome()
+    }
+
+    fn with_outcome(mut self) -> Self {
         self.outcome = match (self.failed.is_empty(), self.shortfalls.is_empty()) {
             (false, _) => Outcome::Failed,
             (true, false) => Outcome::Inconclusive,
@@ -235,6 +265,11 @@ impl SweepResult {
         }
     }
 
+    /// What is counted.
+    pub(super) fn unit(&self) -> &'static str {
+        self.search.as_ref().map_or("seed", |_| "run")
+    }
+
     fn labels_missing(&self) -> Vec<&String> {
         let is_missing =
             |label: &&String| self.sometimes.get(*label).is_none_or(|&seeds| seeds == 0);
@@ -247,11 +282,11 @@ impl Cause {
         self.kind == FailureKind::Inconclusive.to_string()
     }
 
-    pub(super) fn headline(&self) -> String {
+    pub(super) fn headline(&self, unit: &str) -> String {
         let message = one_line(self.message.lines().next().unwrap_or_default());
         format!(
             "{} like seed {}: {message}",
-            counted(self.seeds, "seed"),
+            counted(self.seeds, unit),
             self.lowest_seed
         )
     }
@@ -296,14 +331,20 @@ impl fmt::Display for SweepResult {
             "{} {} over {}: ",
             self.title(),
             self.outcome.verb(),
-            counted(self.seeds, "seed")
+            counted(self.seeds, self.unit())
         )?;
         writeln!(
             f,
             "{passed} passed, {failed} failed, {inconclusive} inconclusive"
         )?;
-        let mut remarks: Vec<String> = self.causes.iter().map(Cause::headline).collect();
-        if !self.inconclusive.is_empty() {
+        let mut remarks: Vec<String> = self
+            .causes
+            .iter()
+            .map(|cause| cause.headline(self.unit()))
+            .collect();
+        if let Some(learned) = &self.search {
+            remarks.push(learned.line.clone());
+        } else if !self.inconclusive.is_empty() {
             let shown = self
                 .inconclusive
                 .iter()
@@ -318,7 +359,8 @@ impl fmt::Display for SweepResult {
         if self.ending == Ending::OutOfTime {
             remarks.push("the time budget ended it".to_owned());
         }
-        if self.shard != Shard::WHOLE && !self.labels_missing().is_empty() {
+        if self.search.is_none() && self.shard != Shard::WHOLE && !self.labels_missing().is_empty()
+        {
             remarks.push(
                 "an expected label was not reached here; `merge` judges the whole".to_owned(),
             );
@@ -335,7 +377,7 @@ impl fmt::Display for SweepResult {
             .sometimes
             .iter()
             .map(|(label, &seeds)| vec![label.clone(), grouped(seeds)]);
-        let heading = vec!["sometimes".to_owned(), "seeds".to_owned()];
+        let heading = vec!["sometimes".to_owned(), format!("{}s", self.unit())];
         table(f, &Vec::from_iter([heading].into_iter().chain(labels)))
     }
 }

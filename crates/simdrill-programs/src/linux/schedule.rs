@@ -255,6 +255,8 @@ impl Kernel {
             }
             self.note_idleness(result.is_some_and(|result| calls::is_idle(number, result)));
         }
+        let has_failed = result.is_some_and(|result| (-4_095..0).contains(&result));
+        driver::note_call(&self.node, || calls::known_name(number), has_failed);
         let shown = result.map_or(0, |result| calls::portable_result(number, result));
         let words = [tid as u64, number, shown as u64, attempt.digest];
         driver::step(&self.node, xxh3_64(bytemuck::cast_slice(&words)), || {

@@ -189,7 +189,9 @@ impl Site {
                 text: line,
             });
         }
-        node.log(&line[..line.floor_char_boundary(LOGGED_BYTES_MAX)]);
+        let logged = &line[..line.floor_char_boundary(LOGGED_BYTES_MAX)];
+        node.log(logged);
+        driver::note_line(node, logged);
         let Ok(Plan { roles, fail_on, .. }) = &self.plan else {
             return;
         };

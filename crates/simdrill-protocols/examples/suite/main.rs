@@ -4,6 +4,7 @@
 
 #[path = "../hunt/command.rs"]
 mod command;
+mod compare;
 mod seen;
 mod shrink;
 mod tries;
@@ -13,14 +14,15 @@ mod variant;
 use std::process::ExitCode;
 
 use command::number;
-use simdrill::Sweep;
+use simdrill::{Search, Sweep, ms};
 use variant::Variant;
 
 type Half = (&'static str, fn() -> Vec<Variant>);
 
 const HALVES: &[Half] = &[("seen", seen::variants), ("unseen", unseen::variants)];
-const USAGE: &str = "usage: suite shrink WHICH...        how far the failures of ten sweeps shrink
-       suite correct RUNS WHICH...  the twins without the mistakes, which must pass";
+const USAGE: &str = "usage: suite compare MS WHICH...    ten sweeps and ten searches, of at most MS ms of CPU time each
+       suite shrink WHICH...        how far the failures of ten sweeps shrink
+       suite correct RUNS WHICH...  a search of each twin without its mistake, which must pass";
 
 fn main() -> ExitCode {
     command::main(run, USAGE)
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
 
 fn run(args: &[&str]) -> Result<bool, String> {
     match args {
+        ["compare", budget, which @ ..] => Ok(compare::table(&chosen(which)?, ms(number(budget)?))),
         ["shrink", which @ ..] => Ok(shrink::table(&chosen(which)?)),
         ["correct", runs, which @ ..] => Ok(correct(&chosen(which)?, number(runs)?)),
         _ => Err("there is no such command".to_owned()),
@@ -37,7 +40,8 @@ fn run(args: &[&str]) -> Result<bool, String> {
 fn correct(variants: &[Variant], runs: u64) -> bool {
     let mut is_good = true;
     for variant in variants {
-        let report = Sweep::new(0..runs).jobs(1).run(variant.test(false));
+        let search = Sweep::new(0..runs).jobs(1).guided_by(Search::new());
+        let report = search.run(variant.test(false));
         println!("{}: {}", variant.name, report);
         is_good &= report.is_pass();
     }

@@ -11,6 +11,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::panic::Location;
 use std::process::{self, Child, Command};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
@@ -31,6 +32,9 @@ const USUAL_LEAKS: &str = "\
     a value made before the sweep, such as a uuid or a temporary path (make it inside the run)
     a real file, the environment or the process id (use node.disk, and pass settings in)";
 
+/// A long search would fill the memory. A server that lacks an outcome has that job run again.
+const OUTCOME_BYTES_MAX: usize = 64 << 20;
+
 pub(super) struct Pool {
     /// None in a program that is not a test harness.
     test: Option<String>,
@@ -39,6 +43,7 @@ pub(super) struct Pool {
     /// In a server on its way to a later sweep: what the test's process got from this one.
     known: Mutex<Outcomes>,
     outcomes: Arc<Mutex<Outcomes>>,
+    outcome_bytes: AtomicUsize,
 }
 
 struct Server {
@@ -95,6 +100,7 @@ impl Pool {
             idle: Mutex::default(),
             known: Mutex::new(known),
             outcomes,
+            outcome_bytes: AtomicUsize::new(0),
         }
     }
 
@@ -187,10 +193,13 @@ impl SeedRunner for Pool {
             .get_mut(job)
             .and_then(|outcomes| outcomes.pop_front());
         let outcome = known.unwrap_or_else(|| self.ask_server(job));
-        lock(&self.outcomes)
-            .entry(job.to_vec())
-            .or_default()
-            .push_back(outcome.clone());
+        let bytes = job.len() + outcome.as_ref().map_or(0, Vec::len);
+        if self.outcome_bytes.fetch_add(bytes, Relaxed) < OUTCOME_BYTES_MAX {
+            lock(&self.outcomes)
+                .entry(job.to_vec())
+                .or_default()
+                .push_back(outcome.clone());
+        }
         outcome
     }
 

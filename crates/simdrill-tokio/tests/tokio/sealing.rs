@@ -244,3 +244,29 @@ fn what_cannot_be_simulated_fails_the_run_even_if_the_error_is_ignored() {
         alone(sim, async |_| drop(Command::new("true").status()))
     });
 }
+
+#[test]
+fn a_search_strikes_a_sealed_node_at_a_rare_step_and_the_case_replays() {
+    let test = |sim: &mut Sim| {
+        sim.chaos(simdrill::Chaos::new(simdrill::Profile::Standard, secs(1)));
+        sim.tokio_node("server", async |node| {
+            let is_half_way = node.disk().read("f").await.is_ok_and(|bytes| bytes == [1]);
+            assert!(!is_half_way, "the step was cut short");
+            loop {
+                tokio::time::sleep(ms(100)).await;
+                node.disk().write_at("f", 0, &[1]).await.unwrap();
+                node.disk().write_at("f", 0, &[0]).await.unwrap();
+            }
+        });
+        sim.run_for(ms(1_100))
+    };
+    let search = Sweep::new(0..300).guided_by(simdrill::Search::new());
+    let report = Seal::new().run(&search.shrink_runs(20), test);
+    let finding = report.finding().expect("the search finds it");
+    let text = finding.failure().to_string();
+    assert!(
+        text.contains("cut short") && text.contains("with other faults"),
+        "{text}"
+    );
+    assert!(Seal::new().replay(finding.replay(), test).is_exact());
+}

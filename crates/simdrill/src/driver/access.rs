@@ -12,6 +12,7 @@ use crate::nodes::{Attached, Machine};
 use crate::trace::FailureKind;
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
+use crate::trace::sign::Sign;
 use crate::world::ambient;
 
 /// The living node whose code is running on this thread, if any.
@@ -89,6 +90,20 @@ pub fn step(node: &Node, word: u64, text: impl FnOnce() -> String) {
     state.trace.remarks.steps += 1;
     if state.trace.end.is_some() {
         state.record(node.index(), || What::Log(text()));
+    }
+}
+
+/// Tells a search of a line that a program printed.
+pub fn note_line(node: &Node, line: &str) {
+    let mut state = node.world().state.borrow_mut();
+    state.note(node.index(), Sign::Printed(line));
+}
+
+/// Tells a search of a system call.
+pub fn note_call(node: &Node, name: impl FnOnce() -> &'static str, has_failed: bool) {
+    let mut state = node.world().state.borrow_mut();
+    if state.trace.novelty.is_some() {
+        state.note(node.index(), Sign::Call(name(), has_failed));
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use crate::fault::spec::Moment;
 use crate::handles::Node;
 use crate::storage::{DiskAccess, DiskTrouble, Volume};
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
+use crate::trace::sign::Sign;
 
 /// Lets crashes and corruption of this node reach `volume`, for the rest of the run.
 pub fn attach_volume(node: &Node, volume: Rc<dyn Volume>) {
@@ -20,6 +20,12 @@ pub fn attach_volume(node: &Node, volume: Rc<dyn Volume>) {
 /// Begins an operation, which the faults on the node's disk have then met.
 pub fn begin_disk_access(node: &Node, access: DiskAccess) -> DiskTrouble {
     let mut state = node.world().state.borrow_mut();
+    let verb = match access {
+        DiskAccess::Write => "write to",
+        DiskAccess::Sync => "sync",
+        DiskAccess::Other => "use",
+    };
+    state.note(node.index(), Sign::Disk(verb, ""));
     state.begin_access(node.index(), access)
 }
 
@@ -46,8 +52,5 @@ pub fn note_disk_access(node: &Node, text: impl FnOnce() -> String) {
 /// Says that a sync has taken effect. If this is true, a fault may strike once the driver yields,
 /// which it should do before its node is told.
 pub fn reach_sync(node: &Node) -> bool {
-    node.world()
-        .state
-        .borrow_mut()
-        .reach(Moment::Sync, node.index())
+    node.world().state.borrow_mut().reach_sync(node.index())
 }

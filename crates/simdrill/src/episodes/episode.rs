@@ -204,8 +204,8 @@ impl Episode {
     }
 
     /// An episode with no moment of its own is waiting for a role.
-    pub(super) fn awaits(&self, moment: Moment) -> bool {
-        (self.fault.spec.after.as_ref()).map_or(Moment::RoleChange, Wait::moment) == moment
+    pub(super) fn moment(&self) -> Moment {
+        (self.fault.spec.after.as_ref()).map_or(Moment::RoleChange, Wait::moment)
     }
 
     /// What this episode does to a message, if it matches.

@@ -30,10 +30,13 @@ pub(crate) struct Faults {
     /// every pair, so they are looked up and never scanned.
     by_hand: BTreeMap<(u32, u32), u32>,
     waiting: Vec<u32>,
+    /// The moments for which they wait, each once.
+    awaited: Vec<Moment>,
     /// What happened in the running poll that a waiting episode may want.
     moments: Vec<(Moment, u32)>,
     pub(super) rates: Rates,
     pub(super) is_calm: bool,
+    is_never_calm: bool,
     buggify: Buggify,
     pub(super) has_buggified: bool,
     /// The end of chaos; 0 without it.
@@ -57,8 +60,10 @@ impl Faults {
             on_nodes: Vec::new(),
             by_hand: BTreeMap::new(),
             waiting: Vec::new(),
+            awaited: Vec::new(),
             moments: Vec::new(),
             is_calm: rates.are_off(),
+            is_never_calm: false,
             rates,
             buggify: Buggify::new(keys.buggify, script.hits.as_deref()),
             has_buggified: false,
@@ -100,6 +105,10 @@ impl Faults {
         if std::mem::replace(&mut self.all[index as usize].stage, Stage::Waiting) != Stage::Waiting
         {
             self.waiting.push(index);
+            let moment = self.episode(index).moment();
+            if !self.is_awaited(moment) {
+                self.awaited.push(moment);
+            }
             self.is_calm = false;
         }
     }
@@ -113,7 +122,7 @@ impl Faults {
         now: u64,
         trace: &mut Recorder,
     ) {
-        self.waiting.retain(|&other| other != index);
+        self.stop_waiting(index);
         self.all[index as usize].start(victims, victims_hash, now, trace);
         match self.all[index as usize].pair_by_hand() {
             Some(pair) => assert!(
@@ -127,7 +136,7 @@ impl Faults {
 
     /// Ends an episode, and says whether it was active.
     pub(crate) fn end(&mut self, index: u32, now: u64, trace: &mut Recorder) -> bool {
-        self.waiting.retain(|&other| other != index);
+        self.stop_waiting(index);
         let was_active = self.all[index as usize].end(now, trace);
         if was_active {
             match self.all[index as usize].pair_by_hand() {
@@ -163,7 +172,7 @@ impl Faults {
     }
 
     pub(crate) fn is_awaited(&self, moment: Moment) -> bool {
-        (self.waiting.iter()).any(|&index| self.episode(index).awaits(moment))
+        self.awaited.contains(&moment)
     }
 
     /// Notes a moment, and says whether an episode may be waiting for it.
@@ -182,7 +191,7 @@ impl Faults {
     pub(crate) fn awaiting(&self, moment: Moment) -> Vec<u32> {
         let waiting = self.waiting.iter().copied();
         waiting
-            .filter(|&index| self.episode(index).awaits(moment))
+            .filter(|&index| self.episode(index).moment() == moment)
             .collect()
     }
 
@@ -232,6 +241,11 @@ impl Faults {
         self.refresh_calm();
     }
 
+    /// Keeps every message off the short path that it takes while no fault is on.
+    pub(crate) fn end_calm(&mut self) {
+        (self.is_never_calm, self.is_calm) = (true, false);
+    }
+
     pub(crate) fn set_chaos_until(&mut self, until: u64) {
         self.chaos_until = until;
     }
@@ -261,6 +275,14 @@ impl Faults {
         }
     }
 
+    fn stop_waiting(&mut self, index: u32) {
+        self.waiting.retain(|&other| other != index);
+        let moment = self.episode(index).moment();
+        if !(self.waiting.iter()).any(|&other| self.episode(other).moment() == moment) {
+            self.awaited.retain(|&other| other != moment);
+        }
+    }
+
     fn harms_on(&self, node: u32) -> impl Iterator<Item = (&Episode, Harm)> {
         let episodes = self.on_nodes.iter().map(|&index| self.episode(index));
         episodes.filter_map(move |episode| Some((episode, episode.harm_on(node)?)))
@@ -269,6 +291,7 @@ impl Faults {
     fn refresh_calm(&mut self) {
         let lists = [&self.on_links, &self.on_messages, &self.waiting];
         self.is_calm = self.rates.are_off()
+            && !self.is_never_calm
             && self.by_hand.is_empty()
             && lists.iter().all(|list| list.is_empty());
     }

@@ -64,6 +64,7 @@ impl Sweep {
         let chosen_seed = chosen_seed()?;
         if let Some(seed) = chosen_seed {
             (sweep.first, sweep.count, sweep.shard) = (seed, 1, (0, 1));
+            sweep.search = None;
         }
         let (name, reports) = (test.name.clone(), AtomicU64::new(0));
         sweep
@@ -80,11 +81,12 @@ impl Sweep {
         let narrowed =
             chosen_seed.map(|seed| format!("ran only seed {seed}, since {SEED_VARIABLE} is set"));
         let report = sweep.run_subject(subject);
+        let saved = |finding| test.saved(finding, subject, sweep.search.is_none());
         match report.finding() {
             Some(finding) if report.causes().len() > 1 => {
-                Err(format!("{}\n\n{report}", test.saved(finding, subject)))
+                Err(format!("{}\n\n{report}", saved(finding)))
             }
-            Some(finding) => Err(test.saved(finding, subject).to_string()),
+            Some(finding) => Err(saved(finding).to_string()),
             None if !report.is_pass() => Err(format!(
                 "{} proves too little to pass\n\n{report}{}",
                 test.name,
@@ -177,7 +179,8 @@ impl Test {
     }
 
     /// Writes a finding's files, and gives its failure with the closing lines that point to them.
-    fn saved(&self, finding: &Finding, subject: Subject<'_>) -> Failure {
+    /// A failure that a search found comes again only by way of that search.
+    fn saved(&self, finding: &Finding, subject: Subject<'_>, is_seed_enough: bool) -> Failure {
         let seed = finding.failure().seed();
         let path = output_folder().join(format!("{}-{seed}.replay", self.stem));
         let keep = match finding.replay().save(&path) {
@@ -185,7 +188,10 @@ impl Test {
             Err(error) => format!("could not write {}: {error}", path.display()),
         };
         let failure = pictured(finding.failure().clone(), &path).with_link("keep", &keep);
-        let command = format!("{SEED_VARIABLE}={seed} {}", self.command);
+        let command = match is_seed_enough {
+            true => format!("{SEED_VARIABLE}={seed} {}", self.command),
+            false => self.command.clone(),
+        };
         with_commands(failure, subject, finding.replay(), &command)
     }
 }

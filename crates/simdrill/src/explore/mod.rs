@@ -3,6 +3,7 @@
 mod debugging;
 mod determinism;
 mod finding;
+mod guided;
 mod harness;
 mod listing;
 mod plan;
@@ -10,6 +11,7 @@ mod regressions;
 mod replay;
 mod replay_file;
 mod returned;
+mod search;
 mod shrink;
 #[cfg(feature = "proptest")]
 pub mod strategy;
@@ -21,6 +23,7 @@ pub use finding::Finding;
 pub use harness::sweep;
 pub use replay::{Replay, Replayed};
 pub use replay_file::ReplayError;
+pub use search::{FolderError, Learning, Search};
 pub use sweep::Sweep;
 pub use tally::{Cause, SweepReport};
 pub use trial::SeedRunner;

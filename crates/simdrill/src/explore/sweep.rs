@@ -11,6 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::finding::Finding;
+use super::search::Search;
 use super::tally::SweepReport;
 use super::trial::{Detail, Outcome, SeedRunner, Subject};
 use super::{determinism, returned, shrink};
@@ -56,6 +57,7 @@ pub struct Sweep {
     stops_at_failure: bool,
     progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync>>,
     pub(super) runner: Option<Arc<dyn SeedRunner>>,
+    pub(super) search: Option<Search>,
 }
 
 impl Sweep {
@@ -73,6 +75,7 @@ impl Sweep {
             stops_at_failure: false,
             progress: None,
             runner: None,
+            search: None,
         }
     }
 
@@ -158,6 +161,14 @@ impl Sweep {
         self
     }
 
+    /// Lets a [`Search`] choose the runs: as many as there are seeds, until one fails.
+    ///
+    /// Some are new seeds, from the first on, and the others vary the chaos of earlier runs.
+    pub fn guided_by(mut self, search: Search) -> Self {
+        self.search = Some(search);
+        self
+    }
+
     /// Runs every seed through `runner`.
     pub fn runner(mut self, runner: impl SeedRunner + 'static) -> Self {
         self.runner = Some(Arc::new(runner));
@@ -175,6 +186,9 @@ impl Sweep {
     }
 
     pub(super) fn run_subject(&self, subject: Subject<'_>) -> SweepReport {
+        if let Some(search) = &self.search {
+            return self.run_guided(search, subject);
+        }
         #[expect(
             clippy::disallowed_methods,
             reason = "it decides how many seeds run, not what they do"
@@ -185,13 +199,10 @@ impl Sweep {
             done: 0.into(),
             failed: 0.into(),
         };
-        let jobs = self
-            .jobs
-            .unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
+        let jobs = self.threads();
         let mut report = thread::scope(|scope| {
             let spawn = |_| {
-                thread::Builder::new()
-                    .stack_size(STACK_BYTES)
+                thread_builder()
                     .spawn_scoped(scope, || self.work(subject, &shared))
                     .ok()
             };
@@ -207,7 +218,22 @@ impl Sweep {
         });
         report.expected.clone_from(&self.expected);
         report.was_stopped = self.is_stopped() && self.offset(shared.done.into_inner()).is_some();
+        self.investigate(subject, &mut report, &Script::default(), |report| {
+            let failing = counted(report.failed().len() as u64, "failing seed");
+            (report.seeds() > 1)
+                .then(|| format!("lowest of {failing} in {}", grouped(report.seeds())))
+        });
+        report
+    }
 
+    /// Shrinks the lowest failing seed, if there is one. `standing` says where that came in the sweep.
+    pub(super) fn investigate(
+        &self,
+        subject: Subject<'_>,
+        report: &mut SweepReport,
+        script: &Script,
+        standing: impl FnOnce(&SweepReport) -> Option<String>,
+    ) {
         let lowest = report
             .causes()
             .into_iter()
@@ -216,17 +242,24 @@ impl Sweep {
             let mut finding = Finding::investigate(
                 subject,
                 cause.lowest_seed(),
-                &Script::default(),
+                script,
                 cause.problem.clone(),
                 &self.shrinking,
             );
-            let failing = counted(report.failed().len() as u64, "failing seed");
             finding.failure.0.title.clone_from(&self.name);
-            finding.failure.0.standing = (report.seeds() > 1)
-                .then(|| format!("lowest of {failing} in {}", grouped(report.seeds())));
+            finding.failure.0.standing = standing(report);
             finding
         });
-        report
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        (self.jobs).unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    pub(super) fn report_progress(&self, done: u64, failed: u64) {
+        if let Some(progress) = &self.progress {
+            progress(done, failed);
+        }
     }
 
     fn work(&self, subject: Subject<'_>, shared: &Shared) -> SweepReport {
@@ -234,15 +267,14 @@ impl Sweep {
         while !self.should_stop(shared)
             && let Some(offset) = self.offset(shared.next.fetch_add(1, Relaxed))
         {
-            let outcome = run_seed(subject, self.first + offset, offset);
+            let (seed, script) = (self.first + offset, Script::default());
+            let outcome = run_case(subject, seed, &script, Detail::Digest, offset);
             if outcome.failure().is_some() {
                 shared.failed.fetch_add(1, Relaxed);
             }
             report.add(outcome);
             let done = shared.done.fetch_add(1, Relaxed) + 1;
-            if let Some(progress) = &self.progress {
-                progress(done, shared.failed.load(Relaxed));
-            }
+            self.report_progress(done, shared.failed.load(Relaxed));
         }
         report
     }
@@ -255,14 +287,15 @@ impl Sweep {
     }
 
     fn should_stop(&self, shared: &Shared) -> bool {
-        self.is_stopped()
+        self.is_out_of_time(shared.began)
             || self.stops_at_failure && shared.failed.load(Relaxed) > 0
-            || self
-                .time_budget
-                .is_some_and(|budget| shared.began.elapsed() >= budget)
     }
 
-    fn is_stopped(&self) -> bool {
+    pub(super) fn is_out_of_time(&self, began: Instant) -> bool {
+        self.is_stopped() || (self.time_budget).is_some_and(|budget| began.elapsed() >= budget)
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
         self.shrinking.is_stopped()
     }
 }
@@ -274,9 +307,19 @@ struct Shared {
     failed: AtomicU64,
 }
 
-fn run_seed(subject: Subject<'_>, seed: u64, offset: u64) -> Outcome {
-    let run = || subject.run(seed, Script::default(), Detail::Digest);
-    let mut outcome = run();
+pub(super) fn thread_builder() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES)
+}
+
+/// Runs the case that is `offset` from the first, and some cases a second time.
+pub(super) fn run_case(
+    subject: Subject<'_>,
+    seed: u64,
+    script: &Script,
+    detail: Detail,
+    offset: u64,
+) -> Outcome {
+    let mut outcome = subject.run(seed, script.clone(), detail);
     let failure = outcome.failure().map(|problem| problem.signature.kind());
     // Programs are too slow to repeat every failure. The one that is reported is repeated later.
     let is_repeated = match outcome.summary.has_programs() {
@@ -286,7 +329,7 @@ fn run_seed(subject: Subject<'_>, seed: u64, offset: u64) -> Outcome {
     // A seed that hung has already cost its whole time limit.
     if failure != Some(FailureKind::Aborted) && (is_repeated || offset.is_multiple_of(TWICE_EVERY))
     {
-        let again = run();
+        let again = subject.run(seed, script.clone(), Detail::Digest);
         if !again.is_same_run(&outcome) {
             outcome.problem = Some(determinism::mismatch(&outcome, &again));
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::finding::Finding;
+use super::search::Learning;
 use super::trial::Outcome;
 use crate::trace::FailureKind;
 use crate::trace::problem::{Problem, Signature};
@@ -19,7 +20,10 @@ pub struct SweepReport {
     inconclusive: Vec<u64>,
     causes: BTreeMap<Signature, Cause>,
     labels: BTreeMap<String, u64>,
-    warnings: BTreeSet<String>,
+    pub(super) warnings: BTreeSet<String>,
+    /// The shortfalls that only a search can have.
+    pub(super) lapses: Vec<String>,
+    pub(super) learning: Option<Learning>,
     pub(super) expected: Vec<String>,
     pub(super) was_stopped: bool,
     pub(super) finding: Option<Finding>,
@@ -46,6 +50,7 @@ impl SweepReport {
         if self.was_stopped {
             shortfalls.push("the sweep was stopped before its end".to_owned());
         }
+        shortfalls.extend(self.lapses.iter().cloned());
         let missing = self
             .expected
             .iter()
@@ -116,6 +121,12 @@ impl SweepReport {
         self.was_stopped
     }
 
+    /// What the [search](crate::Sweep::guided_by) learned, if there was one. Its report counts each
+    /// run as a seed, so a seed may be listed more than once.
+    pub fn learning(&self) -> Option<Learning> {
+        self.learning
+    }
+
     /// The lowest failing seed, shrunk.
     pub fn finding(&self) -> Option<&Finding> {
         self.finding.as_ref()
@@ -129,6 +140,8 @@ impl SweepReport {
             causes: BTreeMap::new(),
             labels: BTreeMap::new(),
             warnings: BTreeSet::new(),
+            lapses: Vec::new(),
+            learning: None,
             expected: Vec::new(),
             was_stopped: false,
             finding: None,
@@ -227,6 +240,7 @@ impl Cause {
 /// The counts, causes, labels and shortfalls. The finding prints itself.
 impl fmt::Display for SweepReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = self.learning.map_or("seed", |_| "run");
         let [passed, failed, inconclusive] = [
             self.passed,
             self.failed.len() as u64,
@@ -236,18 +250,20 @@ impl fmt::Display for SweepReport {
         write!(
             f,
             "{}: {passed} passed, {failed} failed, {inconclusive} inconclusive",
-            counted(self.seeds(), "seed")
+            counted(self.seeds(), unit)
         )?;
         for cause in self.causes() {
             let message = one_line(cause.message().lines().next().unwrap_or_default());
             write!(
                 f,
                 "\n  {} like seed {}: {message}",
-                counted(cause.seeds, "seed"),
+                counted(cause.seeds, unit),
                 cause.lowest_seed
             )?;
         }
-        if !self.inconclusive.is_empty() {
+        if let Some(learning) = self.learning {
+            write!(f, "\n  {learning}")?;
+        } else if !self.inconclusive.is_empty() {
             let shown: Vec<_> = self
                 .inconclusive
                 .iter()
@@ -269,7 +285,7 @@ impl fmt::Display for SweepReport {
             write!(f, "\n  warning: {}", one_line(warning))?;
         }
         for (label, seeds) in &self.labels {
-            write!(f, "\n  {label:?} reached in {}", counted(*seeds, "seed"))?;
+            write!(f, "\n  {label:?} reached in {}", counted(*seeds, unit))?;
         }
         self.shortfalls()
             .iter()

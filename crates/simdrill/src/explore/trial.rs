@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fault::chaos::Arena;
 use crate::fault::script::{Applied, Hit, Script};
 use crate::kernel::unwind;
 use crate::report::Report;
@@ -13,6 +14,7 @@ use crate::sim::declared::Declared;
 use crate::trace::FailureKind;
 use crate::trace::backtrace::describe_backtrace;
 use crate::trace::event::Event;
+use crate::trace::novelty::Shown;
 use crate::trace::problem::Problem;
 use crate::trace::{Recording, Timeline};
 
@@ -54,6 +56,8 @@ pub(super) struct Subject<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
 pub(super) enum Detail {
     Digest,
+    /// Also the behaviours that it showed, and its chaos.
+    Novelty,
     /// Also what each fault did.
     Faults,
     Timeline,
@@ -73,6 +77,8 @@ pub(super) struct Outcome {
     pub(super) declared: Declared,
     /// The names of its nodes. Only a run with smaller sizes has them.
     pub(super) cast: Vec<String>,
+    pub(super) shown: Shown,
+    pub(super) arena: Option<Arena>,
 }
 
 impl Subject<'_> {
@@ -102,6 +108,7 @@ impl Subject<'_> {
     fn execute(&self, seed: u64, script: Script, detail: Detail) -> Outcome {
         let is_resized = !script.variation.sizes.is_empty();
         let mut sim = Sim::scripted(seed, script);
+        sim.is_searched = detail == Detail::Novelty;
         let is_recorded = detail >= Detail::Timeline;
         if is_recorded {
             sim.insist_on_recording();
@@ -141,6 +148,9 @@ impl Subject<'_> {
             outcome.cast = (state.nodes.cast().into_iter().flatten().map(str::to_owned)).collect();
         }
         outcome.checkpoints = std::mem::take(&mut state.trace.checkpoints);
+        if let Some(novelty) = state.trace.novelty.take() {
+            (outcome.shown, outcome.arena) = (novelty.into_shown(), sim.arena.clone());
+        }
         if let Some(hits) = state.faults.take_hits() {
             (outcome.hits, outcome.applied) = (hits, state.faults.applied());
         }

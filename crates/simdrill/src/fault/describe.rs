@@ -54,12 +54,15 @@ impl Spec {
         if let Some(length) = self.length {
             text += &format!(" for {}", Length(length));
         }
+        if let Some(Wait::Sign { words, .. }) = &self.after {
+            text += &format!(", just after it {words}");
+        }
         text + match self.after.as_ref().map(Wait::moment) {
             Some(Moment::Send) => ", just after a send",
             Some(Moment::Sync) => ", just after a sync",
             Some(Moment::RoleChange) => ", just after a change of role",
             Some(Moment::MidSync) => ", in the middle of a sync",
-            None => "",
+            Some(Moment::Sign(_)) | None => "",
         }
     }
 }

@@ -35,6 +35,8 @@ pub(crate) enum Moment {
     Sync,
     RoleChange,
     MidSync,
+    /// The hash of a sign, or of two in a row. Only a search makes a fault wait for one.
+    Sign(u64),
 }
 
 /// What a fault waits for, from its start time.
@@ -48,6 +50,11 @@ pub(crate) enum Wait {
     For {
         moment: Moment,
         patience: u64,
+    },
+    /// `words` follow "just after it".
+    Sign {
+        hash: u64,
+        words: String,
     },
 }
 
@@ -128,6 +135,7 @@ impl Wait {
             Wait::Sync => Moment::Sync,
             Wait::RoleChange => Moment::RoleChange,
             Wait::For { moment, .. } => moment,
+            Wait::Sign { hash, .. } => Moment::Sign(hash),
         }
     }
 
@@ -156,6 +164,10 @@ impl Spec {
             ends_by: None,
             down_max: None,
         }
+    }
+
+    pub(crate) fn awaits_sign(&self) -> bool {
+        matches!(self.after, Some(Wait::Sign { .. }))
     }
 
     /// From when it may start without a moment, if it ever may.

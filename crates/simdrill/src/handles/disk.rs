@@ -5,7 +5,6 @@ use std::io;
 use std::time::Duration;
 
 use super::node::Node;
-use crate::fault::spec::Moment;
 use crate::storage::{Answer, Attempt, Operation, Place};
 
 /// A node's files, which outlive its crashes. Made by [`Node::disk`].
@@ -97,7 +96,7 @@ impl Disk {
             .await;
         let finished = self.0.living().map(|mut state| {
             state.finish_operation(&attempt)?;
-            Ok::<_, io::Error>(state.reach(Moment::Sync, node))
+            Ok::<_, io::Error>(state.reach_sync(node))
         });
         // A fault that waits for this moment strikes before the node is told. A dead node never is.
         if finished.transpose()?.unwrap_or(true) {

@@ -13,6 +13,7 @@ use crate::kernel::hash::of_name;
 use crate::kernel::random::Rng;
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
+use crate::trace::sign::Sign;
 use crate::world::{Borrow, World};
 
 /// One node's access to the network, its clocks, its disk and its randomness. Cheap to clone.
@@ -90,9 +91,19 @@ impl Node {
         let Some(mut state) = self.living() else {
             return;
         };
+        state.note(self.index(), Sign::Label(label));
         match state.trace.labels.get_mut(label) {
             Some(count) => *count += 1,
             None => drop(state.trace.labels.insert(label.to_owned(), 1)),
+        }
+    }
+
+    /// Tells a [`Search`](crate::Search) of some state, so that each different value counts as new.
+    ///
+    /// Keep the values few: note how far a follower lags, up to some cap, and not its index.
+    pub fn note(&self, name: &str, value: u64) {
+        if let Some(mut state) = self.living() {
+            state.note(self.index(), Sign::Value(name, value));
         }
     }
 
@@ -142,6 +153,7 @@ impl Node {
         if state.nodes.set_role(index, role, now) {
             state.record(index, || What::Role(role.map(str::to_owned)));
             state.reach(Moment::RoleChange, index);
+            state.note(index, Sign::Role(role));
         }
     }
 }

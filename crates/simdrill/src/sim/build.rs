@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::declared::Declared;
+use crate::fault::chaos::Arena;
 use crate::fault::script::{Script, Variation};
 use crate::fault::{Chaos, Fault};
 use crate::handles::{Control, Episode, Network, Node};
@@ -52,6 +53,9 @@ pub struct Sim {
     pub(super) recording: Recording,
     /// A sweep that runs a seed again to record it must not be overruled by the test.
     pub(super) must_record: bool,
+    /// Whether a search wants to know what the run shows, and then what chaos it had.
+    pub(crate) is_searched: bool,
+    pub(crate) arena: Option<Arena>,
 }
 
 /// What a [`Sim::check`] found.
@@ -291,6 +295,8 @@ impl Sim {
             streams: RefCell::default(),
             recording: Recording::default(),
             must_record: false,
+            is_searched: false,
+            arena: None,
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::build::Sim;
 use crate::fault::Fault;
 use crate::fault::script::Origin;
+use crate::fault::spec::Spec;
 use crate::kernel::time::{NEVER, nanos};
 use crate::report::{Failure, Report};
 use crate::trace::FailureKind;
@@ -70,7 +71,7 @@ impl Sim {
 
     /// Before the first event, when all nodes are known: draws the chaos plan and checks names.
     fn start(&mut self) {
-        let mut state = self.world().state.borrow_mut();
+        let mut state = self.control.0.state.borrow_mut();
         if state.phase() != Phase::Building {
             return;
         }
@@ -79,6 +80,11 @@ impl Sim {
             let [servers, clients] = state.nodes.cast();
             Some(chaos.plan(self.world().seed, &servers, &clients))
         });
+        if self.is_searched || plan.iter().flatten().any(Spec::awaits_sign) {
+            state.follow_signs(self.is_searched);
+            let [servers, clients] = state.nodes.cast();
+            self.arena = (self.chaos).and_then(|chaos| chaos.arena(&servers, &clients));
+        }
         for spec in plan.into_iter().flatten() {
             state.inject(Fault::from_spec(spec, Origin::Chaos));
         }

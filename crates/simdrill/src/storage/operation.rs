@@ -42,6 +42,18 @@ impl Operation<'_> {
         }
     }
 
+    pub(crate) fn verb(self) -> &'static str {
+        match self {
+            Operation::Read => "read",
+            Operation::List => "list",
+            Operation::Write(..) => "write to",
+            Operation::Truncate(_) => "truncate",
+            Operation::Rename(_) => "rename",
+            Operation::Remove => "remove",
+            Operation::Sync => "sync",
+        }
+    }
+
     /// How long the file must be afterwards, at least.
     pub(super) fn reach(self, file_length: u64) -> u64 {
         match self {

@@ -4,9 +4,11 @@ pub(crate) mod backtrace;
 pub(crate) mod diff;
 pub(crate) mod digest;
 pub(crate) mod event;
+pub(crate) mod novelty;
 pub(crate) mod problem;
 pub(crate) mod recorder;
 pub(crate) mod remarks;
+pub(crate) mod sign;
 pub(crate) mod text;
 pub(crate) mod timeline;
 

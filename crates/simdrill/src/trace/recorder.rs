@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use super::digest::Hasher;
 use super::event::{End, Event, What};
+use super::novelty::Novelty;
 use super::remarks::{Attachment, Remarks};
 use super::timeline::Timeline;
 use crate::kernel::actor::{Actor, act_as};
@@ -41,6 +42,8 @@ pub(crate) struct Recorder {
     /// How often each `sometimes` label was reached.
     pub(crate) labels: BTreeMap<String, u64>,
     pub(crate) remarks: Remarks,
+    /// Only for a search, or if a fault waits for a sign.
+    pub(crate) novelty: Option<Box<Novelty>>,
     /// By the name of their file.
     pub(crate) attachments: BTreeMap<String, Attachment>,
     /// Of the panic that failed the run.

@@ -86,7 +86,20 @@ impl World {
 
 impl State {
     /// Whether a message that is due gets to its node. If not, it is dropped.
+    #[inline(always)]
     fn reaches_node(&mut self, message: &Message) -> bool {
+        if self.faults.is_calm() {
+            return self.is_way_open(message);
+        }
+        let arrives = self.is_way_open(message);
+        if arrives {
+            self.note_arrival(message);
+        }
+        arrives
+    }
+
+    #[inline(always)]
+    fn is_way_open(&mut self, message: &Message) -> bool {
         let reason = if self.is_cut(&message.envelope) {
             DropReason::Partition
         } else if !self.nodes.is_up(message.envelope.to) && !self.is_for_machine(&message.envelope)

@@ -7,6 +7,7 @@ use crate::fault::spec::{Harm, Moment};
 use crate::kernel::queue::Key;
 use crate::scheduler::Event;
 use crate::storage::{Answer, Attempt, DiskAccess, DiskTrouble, Operation};
+use crate::trace::sign::Sign;
 
 impl State {
     pub(crate) fn begin_access(&mut self, node: u32, access: DiskAccess) -> DiskTrouble {
@@ -41,8 +42,14 @@ impl State {
     ) -> Attempt<'a> {
         let now = self.now();
         self.storage.land(node, now, now, &mut self.trace);
+        self.note(node, Sign::Disk(operation.verb(), name));
         let trouble = self.begin_access(node, operation.access());
         self.storage.begin(node, operation, name, trouble)
+    }
+
+    /// Says whether a fault may be waiting for this sync to have taken effect.
+    pub(crate) fn reach_sync(&mut self, node: u32) -> bool {
+        self.reach(Moment::Sync, node) | self.note(node, Sign::Synced)
     }
 
     pub(super) fn pass_middle_of_sync(&mut self, node: u32) {

@@ -13,6 +13,7 @@ use crate::scheduler::{Event, TaskKind};
 use crate::trace::digest::Tag;
 use crate::trace::event::{DropReason, What};
 use crate::trace::problem::FailureKind;
+use crate::trace::sign::Sign;
 
 /// How an incarnation ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,6 +138,7 @@ impl State {
                 .digest
                 .event(self.now(), Tag::Boot, [self.nodes.name(node).hash]);
             self.trace.cause = self.record(node, || What::Restart);
+            self.note(node, Sign::Restarted);
         }
         let task = self
             .scheduler

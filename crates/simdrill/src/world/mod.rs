@@ -4,7 +4,7 @@
 //! `Debug`) never runs while it is borrowed, so that code may call the simulator from anywhere.
 //!
 //! Each file calls only those after it: `wind_down`, `liveness`, `run`, `deliver`, `machine`, `poll`, `post`, `disk`, `episodes`,
-//! `lifecycle`, `state`.
+//! `lifecycle`, `signs`, `state`.
 
 pub(crate) mod ambient;
 mod deliver;
@@ -16,6 +16,7 @@ mod machine;
 mod poll;
 mod post;
 mod run;
+mod signs;
 mod stall;
 mod state;
 #[cfg(feature = "tracing")]

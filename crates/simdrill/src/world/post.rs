@@ -11,6 +11,7 @@ use crate::trace::digest::Tag;
 use crate::trace::event::{DropReason, What};
 use crate::trace::problem::FailureKind;
 use crate::trace::recorder::Cause;
+use crate::trace::sign::Sign;
 use crate::trace::text::unknown;
 
 impl State {
@@ -85,6 +86,7 @@ impl State {
             ..
         } = message.envelope;
         self.reach(Moment::Send, from);
+        self.note(from, Sign::Sent(method, class, message.bytes.len()));
         let is_cut = self.is_cut(&message.envelope);
         let (method, bytes, word) = (method.name, &message.bytes, message.word);
         let passing = Passing {
@@ -135,6 +137,7 @@ impl State {
 
     fn set_out(&mut self, mut message: Box<Message>, extra: u64, fate: &Fate) {
         message.text = None;
+        self.note_departure(&message);
         let delay =
             (self.network.delay_of(&message)).saturating_add(fate.delay.saturating_add(extra));
         if let Some(message) = self.network.hold(message, delay, &fate.holders) {

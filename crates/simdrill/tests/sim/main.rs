@@ -21,6 +21,7 @@ mod pictures;
 mod plans;
 mod replay;
 mod rpc;
+mod search;
 mod shrinking;
 mod smaller_runs;
 mod sweeps;

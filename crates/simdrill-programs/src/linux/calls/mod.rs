@@ -90,6 +90,10 @@ pub(super) fn describe(
     format!("{}({a:#x}, {b:#x}, {c:#x}) {result}{bytes}", name(number))
 }
 
+pub(super) fn known_name(number: u64) -> &'static str {
+    Sysno::new(number as usize).map_or("an unknown system call", |call| call.name())
+}
+
 pub(super) fn name(number: u64) -> String {
     Sysno::new(number as usize).map_or_else(
         || format!("system call {number}"),

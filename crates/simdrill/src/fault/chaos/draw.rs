@@ -18,6 +18,13 @@ pub(super) struct Family {
     pub(super) kind: fn(&Draw) -> Kind,
 }
 
+impl Family {
+    /// Without servers, only the network can be harmed.
+    pub(super) fn is_offered(&self, profile: Profile, servers: &[&str]) -> bool {
+        self.profile <= profile && (self.profile == Profile::Network || !servers.is_empty())
+    }
+}
+
 /// How a family's episodes lie in the storm.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pattern {
@@ -97,7 +104,13 @@ impl Draw<'_> {
         }
     }
 
-    fn spec(&self, kind: Kind, offset_ms: u64, length_max_ms: u64, after: Option<Moment>) -> Spec {
+    pub(super) fn spec(
+        &self,
+        kind: Kind,
+        offset_ms: u64,
+        length_max_ms: u64,
+        after: Option<Moment>,
+    ) -> Spec {
         let at = (self.storm_ms.start + offset_ms) * MILLISECOND;
         // A system may never reach the moment, and the blow must still fall before the chaos ends.
         let width = (self.storm_ms.end - self.storm_ms.start) * MILLISECOND;

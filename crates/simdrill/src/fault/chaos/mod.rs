@@ -6,12 +6,14 @@
 //! Each kind has its own stream. No profile harms synced data or crashes a client, and a profile's
 //! list is frozen within a model version.
 
+mod arena;
 mod draw;
 mod families;
 mod profile;
 
 use std::time::Duration;
 
+pub(crate) use self::arena::Arena;
 use self::draw::{Draw, Family, Pattern};
 use self::families::FAMILIES;
 pub use self::profile::Profile;
@@ -55,10 +57,7 @@ impl Chaos {
     /// The plan for one seed. Both lists of names are sorted.
     pub(crate) fn plan(&self, seed: u64, servers: &[&str], clients: &[&str]) -> Vec<Spec> {
         let root = Rng::keyed(seed, "chaos", 0, 0);
-        let offered = FAMILIES.iter().filter(|family| {
-            family.profile <= self.profile
-                && (family.profile == Profile::Network || !servers.is_empty())
-        });
+        let offered = (FAMILIES.iter()).filter(|family| family.is_offered(self.profile, servers));
         let offered: Vec<&Family> = offered.collect();
         if servers.len() + clients.len() == 0 {
             return Vec::new();
@@ -97,6 +96,18 @@ impl Chaos {
         plan
     }
 
+    /// None if there is no node.
+    pub(crate) fn arena(&self, servers: &[&str], clients: &[&str]) -> Option<Arena> {
+        let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+        (servers.len() + clients.len() > 0).then(|| Arena {
+            profile: self.profile,
+            until: self.until,
+            down_max: self.down_max,
+            servers: owned(servers),
+            clients: owned(clients),
+        })
+    }
+
     /// Whether it harms a node at once, or stays for some time in the way of much traffic.
     fn can_hardly_miss(&self, spec: &Spec) -> bool {
         let left = self.until.saturating_sub(spec.at.unwrap_or(0));
@@ -109,6 +120,19 @@ impl Chaos {
             Kind::Messages(_, selector) => is_long && *selector == Selector::default(),
             _ => false,
         }
+    }
+}
+
+impl Arena {
+    /// The plan that this seed draws by itself.
+    pub(crate) fn plan(&self, seed: u64) -> Vec<Spec> {
+        let chaos = Chaos {
+            profile: self.profile,
+            until: self.until,
+            down_max: self.down_max,
+        };
+        let [servers, clients] = self.cast();
+        chaos.plan(seed, &servers, &clients)
     }
 }
 
