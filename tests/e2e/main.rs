@@ -8,6 +8,7 @@ mod corpus;
 #[cfg(unix)]
 mod docs;
 mod drill;
+mod drill_in_ci;
 mod fuzz;
 mod layers;
 #[cfg(feature = "live")]

@@ -24,6 +24,11 @@ impl Condition {
         matches!(self.metric, Metric::Errors | Metric::Goodput)
     }
 
+    /// Whether it needs the buckets of a histogram.
+    pub fn reads_buckets(&self) -> bool {
+        matches!(self.metric, Metric::Percentile(_))
+    }
+
     /// Whether it needs a count of the requests that missed a deadline.
     pub fn reads_deadlines(&self) -> bool {
         self.metric == Metric::DeadlineExceeded

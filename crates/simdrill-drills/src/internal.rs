@@ -37,12 +37,12 @@
 //! scripted time, and answers [`Command::RollBack`] late or never.
 
 pub use crate::condition::{Condition, ParseError, Unit};
-pub use crate::live::{Live, LiveService};
+pub use crate::fault::{Fault, Level};
+pub use crate::live::{HIDDEN, Live, LiveService, Origin, OwnTraffic, Prometheus, shown_url};
 pub use crate::machine::{Command, Input, Machine, Setup};
 pub use crate::measure::{Measurements, Outcome, Slice, Ticket, Watch};
 pub use crate::plan::{
-    Drill, Fault, Guard, Hypothesis, Injection, KillSwitch, Level, Mode, Policy, Rehearsal,
-    Rollback,
+    Drill, Guard, Hypothesis, Injection, KillSwitch, Mode, Policy, Rehearsal, Rollback,
 };
 pub use crate::preflight::BlastRadius;
 pub use crate::record::{
@@ -51,3 +51,4 @@ pub use crate::record::{
 };
 pub use crate::timeline::{Entry, Phase, Timeline};
 pub use crate::topology::{Dependency, Probe, Subject, Tenant, Topology};
+pub use crate::variables::{Piece, Variables};

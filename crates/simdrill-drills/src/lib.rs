@@ -5,6 +5,7 @@
 
 mod condition;
 mod drill_guard;
+mod fault;
 mod format;
 pub mod internal;
 mod live;
@@ -15,6 +16,7 @@ mod preflight;
 mod record;
 mod timeline;
 mod topology;
+mod variables;
 
 pub use drill_guard::{DrillGuard, GuardHandle, RollbackError, VirtualClock};
 pub use timeline::{Entry, Phase, Timeline};

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::condition::{Condition, Metric, ParseError};
+use crate::condition::{Condition, Metric};
+use crate::fault::{Fault, Level};
 use crate::format;
-use crate::live::Live;
+use crate::live::{Live, Origin};
 use crate::topology::{Probe, Subject, Topology};
 
 /// Everything that a drill file says, except how the simulated services behave.
@@ -59,6 +59,10 @@ pub struct Drill {
     pub live: Option<Live>,
     /// Where names were written, as `file:line`, so that refusing an unknown one can say where.
     pub positions: BTreeMap<String, String>,
+    /// The file's text for the record, with no secret in it.
+    pub file: Option<String>,
+    /// The URLs and selectors in use. A live runner fills them in.
+    pub sources: Vec<Origin>,
 }
 
 /// Whether a drill touched the real service.
@@ -86,33 +90,12 @@ pub struct Injection {
     pub tenant: Option<String>,
     /// Ends the injection before the drill ends (`for` in a file).
     pub length: Option<Duration>,
-}
-
-/// What happens to an injected request. It parses from, and displays as, the text in a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fault {
-    /// It waits before it is served.
-    Delay(Duration),
-    /// It fails at once with this HTTP status.
-    Error(u16),
-    /// It is never answered.
-    Blackhole,
-    /// The target starts no work; arrivals queue.
-    Outage,
-}
-
-/// How severe a fault is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    /// A delay.
-    L0,
-    /// An error.
-    L1,
-    /// A blackhole.
-    L2,
-    /// An outage.
-    L3,
+    /// Only requests under this path are hit.
+    pub route: Option<String>,
+    /// Only requests with this method are hit.
+    pub method: Option<String>,
+    /// The fraction of the tenant's attempts that have that route and method.
+    pub matching: f64,
 }
 
 /// A claim that the drill tries to refute.
@@ -201,6 +184,8 @@ pub struct Rehearsal {
     pub rollback_takes: Duration,
     /// The injection never turns off.
     pub rollback_fails: bool,
+    /// The size of the target's replies, on which a limit on bandwidth acts.
+    pub reply_bytes: Option<u32>,
 }
 
 impl Drill {
@@ -227,6 +212,8 @@ impl Drill {
             rehearsal: Rehearsal::default(),
             live: None,
             positions: BTreeMap::new(),
+            file: None,
+            sources: Vec::new(),
         }
     }
 
@@ -253,6 +240,20 @@ impl Drill {
             }
         }
         probes
+    }
+
+    /// How long the fault holds up a request, on average; `None` if it fails it instead.
+    pub fn wait(&self) -> Option<Duration> {
+        match self.injection.fault {
+            Fault::Error(_) | Fault::Reset | Fault::CutBody => None,
+            Fault::Delay(wait) | Fault::SlowBody(wait) => Some(wait),
+            Fault::Jitter(most) => Some(most / 2),
+            Fault::Bandwidth(kilobytes) => {
+                let bytes = self.rehearsal.reply_bytes.unwrap_or_default();
+                Some(Duration::from_millis(bytes.into()) / kilobytes.max(1))
+            }
+            Fault::Blackhole | Fault::LoseReply | Fault::Outage => Some(self.injection_length()),
+        }
     }
 
     pub(crate) fn length(&self) -> Duration {
@@ -300,6 +301,9 @@ impl Injection {
             ratios,
             tenant: None,
             length: None,
+            route: None,
+            method: None,
+            matching: 1.0,
         }
     }
 }
@@ -366,56 +370,6 @@ impl Default for Policy {
     }
 }
 
-impl Fault {
-    /// How severe it is.
-    pub fn level(self) -> Level {
-        match self {
-            Self::Delay(_) => Level::L0,
-            Self::Error(_) => Level::L1,
-            Self::Blackhole => Level::L2,
-            Self::Outage => Level::L3,
-        }
-    }
-}
-
-impl FromStr for Fault {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let lower = text.to_lowercase();
-        let (kind, argument) = lower.split_once(':').unwrap_or((&lower, ""));
-        let problem = match (kind.trim(), argument.trim()) {
-            ("blackhole", "") => return Ok(Self::Blackhole),
-            ("outage", "") => return Ok(Self::Outage),
-            ("delay", millis) => match millis.trim_end_matches("ms").trim_end().parse() {
-                Ok(millis @ 1..=3_600_000) => {
-                    return Ok(Self::Delay(Duration::from_millis(millis)));
-                }
-                _ => "a delay is 1 to 3600000 whole milliseconds, as in `delay:500`".to_owned(),
-            },
-            ("error", status) => match status.parse() {
-                Ok(status @ 400..=599) => return Ok(Self::Error(status)),
-                _ => "an error is an HTTP status from 400 to 599, as in `error:503`".to_owned(),
-            },
-            _ => format!(
-                "unknown fault `{text}`; write `delay:MILLISECONDS`, `error:STATUS`, `blackhole` or `outage`"
-            ),
-        };
-        Err(ParseError(problem))
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Delay(delay) => write!(f, "delay:{}", delay.as_millis()),
-            Self::Error(status) => write!(f, "error:{status}"),
-            Self::Blackhole => f.write_str("blackhole"),
-            Self::Outage => f.write_str("outage"),
-        }
-    }
-}
-
 impl fmt::Display for Injection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ratios: Vec<String> = self.ratios.iter().copied().map(format::share).collect();
@@ -426,6 +380,10 @@ impl fmt::Display for Injection {
             "{fault} ({:?}) at {target} for {ratios} of {tenant}",
             fault.level()
         )?;
+        let scope = Vec::from_iter([&self.method, &self.route].into_iter().flatten().cloned());
+        if !scope.is_empty() {
+            write!(f, ", on {}", scope.join(" "))?;
+        }
         self.length.map_or(Ok(()), |length| {
             write!(f, ", lasting {}", format::duration(length))
         })

@@ -16,10 +16,12 @@ pub struct Topology {
     pub tenants: Vec<Tenant>,
     /// The name of every service.
     pub services: Vec<String>,
-    /// Every call. A request makes each of its service's calls once.
+    /// Every call.
     pub calls: Vec<Dependency>,
     /// The time between a simulated service's health checks, by its name.
     pub checks_every: BTreeMap<String, Duration>,
+    /// The file models no service, so the calls are only those that its names imply.
+    pub is_outline: bool,
 }
 
 /// One source of traffic.
@@ -42,6 +44,8 @@ pub struct Dependency {
     pub from: String,
     /// The service called.
     pub to: String,
+    /// How often each request makes this call. In a model, that is once.
+    pub times: f64,
     /// How long the caller waits for each attempt.
     pub deadline: Option<Duration>,
     /// The most attempts, the first included.
@@ -153,7 +157,7 @@ impl Topology {
     }
 
     /// The fraction of traffic that `tenant` sends; all of it for `None`.
-    pub(crate) fn share(&self, tenant: Option<&str>) -> f64 {
+    pub fn share(&self, tenant: Option<&str>) -> f64 {
         tenant.map_or(1.0, |name| {
             let tenant = self.tenants.iter().find(|tenant| tenant.name == name);
             tenant.map_or(0.0, |tenant| tenant.share)
@@ -167,8 +171,8 @@ impl Topology {
     }
 
     /// How many requests reach `to` for each one at `from`, when nothing fails.
-    pub(crate) fn visits(&self, from: &str, to: &str) -> f64 {
-        self.visits_to(to, |_| 1.0)
+    pub fn visits(&self, from: &str, to: &str) -> f64 {
+        self.visits_to(to, |call| call.times)
             .get(from)
             .copied()
             .unwrap_or(0.0)
@@ -176,7 +180,7 @@ impl Topology {
 
     /// The same, if every call uses all its attempts.
     pub(crate) fn visits_max(&self, from: &str, to: &str) -> f64 {
-        self.visits_to(to, |call| call.attempts.into())
+        self.visits_to(to, |call| call.times * f64::from(call.attempts))
             .get(from)
             .copied()
             .unwrap_or(0.0)
@@ -264,6 +268,7 @@ impl Dependency {
         Self {
             from: from.into(),
             to: to.into(),
+            times: 1.0,
             deadline: None,
             attempts: 1,
             breaker: None,

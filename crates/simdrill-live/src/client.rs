@@ -1,24 +1,27 @@
 //! Outgoing HTTP: checked URLs, and requests that are bounded in time and size.
 
 use bytes::Bytes;
+use http::header::CONTENT_ENCODING;
 use http::{Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
+use simdrill_drills::internal::{Variables, shown_url};
+use std::io::Read;
 use std::{cmp::Ordering, error::Error, fmt, sync::LazyLock, time::Duration};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const BASE_BYTES_MAX: usize = 2048;
 const REPLY_BYTES_MAX: usize = 32 << 20;
 
-/// An absolute `http` or `https` URL that holds no password.
-#[derive(Debug, Clone, Eq)]
-pub(crate) struct Url(Uri);
+/// An absolute `http` or `https` URL that holds no password. It displays without its query, and
+/// with each variable as it was written.
+#[derive(Clone, Eq)]
+pub(crate) struct Url(Uri, String);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Client {
-    inner: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     timeout: Duration,
 }
 
@@ -44,7 +47,30 @@ impl Url {
         if uri.port().is_none() && uri.host() != Some(authority) {
             return Err("has a port that is not a number up to 65535".into());
         }
-        Ok(Self(uri))
+        let shown = match uri.query() {
+            Some(_) => shown_url(&uri.to_string()),
+            None => uri.to_string(),
+        };
+        Ok(Self(uri, shown))
+    }
+
+    /// A URL of a drill file, which `parse` reads once its variables are filled in.
+    pub(crate) fn written(
+        text: &str,
+        variables: &Variables,
+        parse: fn(&str) -> Result<Self, String>,
+    ) -> Result<Self, String> {
+        let filled = variables.fill(text)?;
+        let mut url = parse(&filled)?;
+        if filled != text {
+            url.1 = shown_url(text.trim());
+        }
+        Ok(url)
+    }
+
+    /// Whether what it displays is the URL itself.
+    pub(crate) fn is_shown_whole(&self) -> bool {
+        self.0.to_string() == self.1
     }
 
     /// A URL that paths will be added to.
@@ -90,13 +116,14 @@ impl Url {
         let mut parts = self.0.clone().into_parts();
         let prefix = self.prefix();
         parts.path_and_query = Some(format!("{prefix}{path_and_query}").try_into()?);
-        Ok(Self(Uri::from_parts(parts)?))
+        let shown = format!("{}{path_and_query}", self.1.trim_end_matches('/'));
+        Ok(Self(Uri::from_parts(parts)?, shown))
     }
 }
 
 impl Ord for Url {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.to_string().cmp(&other.to_string())
+        self.0.to_string().cmp(&other.0.to_string())
     }
 }
 
@@ -114,17 +141,19 @@ impl PartialEq for Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
+        formatter.write_str(&self.1)
+    }
+}
+
+impl fmt::Debug for Url {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.1)
     }
 }
 
 impl Client {
     pub(crate) fn new(timeout: Duration) -> Self {
-        // A kept connection may have died unseen, and a stop must not be the one to find out.
-        let inner = legacy::Client::builder(TokioExecutor::new())
-            .pool_max_idle_per_host(0)
-            .build(connector(false));
-        Self { inner, timeout }
+        Self { timeout }
     }
 
     pub(crate) async fn get(&self, url: &Url) -> Result<Reply, String> {
@@ -139,21 +168,33 @@ impl Client {
     ) -> Result<Reply, String> {
         let exchange = async {
             let request = head.body(Full::from(body)).map_err(|error| cause(&error))?;
-            let response = self
-                .inner
+            let is_tls = request.uri().scheme_str() == Some("https");
+            // A kept connection may have died unseen, and a stop must not be the one to find out.
+            let response = legacy::Client::builder(TokioExecutor::new())
+                .pool_max_idle_per_host(0)
+                .build::<_, Full<Bytes>>(connector(is_tls, false))
                 .request(request)
                 .await
                 .map_err(|error| cause(&error))?;
             let status = response.status();
+            let encoding = response.headers().get(CONTENT_ENCODING).cloned();
             let body = Limited::new(response.into_body(), REPLY_BYTES_MAX)
                 .collect()
                 .await;
             let body = body
                 .map_err(|error| match error.is::<LengthLimitError>() {
-                    true => format!("the reply is over {} MiB", REPLY_BYTES_MAX >> 20),
+                    true => too_large(),
                     false => cause(&*error),
                 })?
                 .to_bytes();
+            let body = match encoding
+                .map(|name| name.as_bytes().to_ascii_lowercase())
+                .as_deref()
+            {
+                None | Some(b"identity") => body,
+                Some(b"gzip") => gunzip(&body)?.into(),
+                Some(_) => return Err("the reply is compressed, and not with gzip".into()),
+            };
             Ok(Reply {
                 status,
                 body: String::from_utf8_lossy(&body).into_owned(),
@@ -166,11 +207,32 @@ impl Client {
     }
 }
 
-/// Connects in the clear or over TLS, trusting the system's certificates.
-pub(crate) fn connector(http2: bool) -> HttpsConnector<HttpConnector> {
+fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
+    let mut plain = Vec::new();
+    let mut reader = flate2::read::MultiGzDecoder::new(bytes).take(REPLY_BYTES_MAX as u64 + 1);
+    match reader.read_to_end(&mut plain) {
+        Ok(..=REPLY_BYTES_MAX) => Ok(plain),
+        Ok(_) => Err(too_large()),
+        Err(error) => Err(format!(
+            "the reply is not the gzip that it claims to be: {error}"
+        )),
+    }
+}
+
+fn too_large() -> String {
+    format!("the reply is over {} MiB", REPLY_BYTES_MAX >> 20)
+}
+
+/// Connects in the clear or over TLS. Only for TLS does it read the system's certificates.
+pub(crate) fn connector(is_tls: bool, http2: bool) -> HttpsConnector<HttpConnector> {
+    static NO_TLS: LazyLock<rustls::ClientConfig> =
+        LazyLock::new(|| trusting(rustls::RootCertStore::empty()));
     static TLS: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        trusting(roots)
+    });
+    fn trusting(roots: rustls::RootCertStore) -> rustls::ClientConfig {
         #[allow(
             deprecated,
             reason = "ring lacks post-quantum algorithms, but builds in seconds"
@@ -181,12 +243,12 @@ pub(crate) fn connector(http2: bool) -> HttpsConnector<HttpConnector> {
             .expect("ring supports the default TLS versions")
             .with_root_certificates(roots)
             .with_no_client_auth()
-    });
+    }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let mut tls = TLS.clone();
+    let mut tls = if is_tls { TLS.clone() } else { NO_TLS.clone() };
     tls.alpn_protocols = vec![if http2 { "h2" } else { "http/1.1" }.into()];
     HttpsConnector::from((tcp, tls))
 }
@@ -229,6 +291,40 @@ mod tests {
             client.get(&base.route("/1")).await.unwrap_err(),
             "the reply is over 32 MiB"
         );
+    }
+
+    #[tokio::test]
+    async fn gzip_is_read_up_to_the_same_limit_and_no_other_encoding_is() {
+        use std::io::Write;
+        let zipped = |text: &[u8]| {
+            let mut writer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            writer.write_all(text).unwrap();
+            writer.finish().unwrap()
+        };
+        let reply = |encoding: &'static str, body: Vec<u8>| {
+            axum::routing::get(async move || ([(CONTENT_ENCODING, encoding)], body))
+        };
+        let app = axum::Router::new()
+            .route("/page", reply("GZIP", zipped(b"up 1")))
+            .route("/large", reply("gzip", zipped(&[0; 1 << 16]).repeat(513)))
+            .route("/cut", reply("gzip", zipped(b"up 1")[..15].into()))
+            .route("/other", reply("zstd", Vec::new()));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let base = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        tokio::spawn(axum::serve(listener, app).into_future());
+        let get = async |path| {
+            Client::new(Duration::from_secs(60))
+                .get(&base.route(path))
+                .await
+        };
+        assert_eq!(get("/page").await.unwrap().body, "up 1");
+        for (path, cause) in [
+            ("/large", "over 32 MiB"),
+            ("/cut", "not the gzip"),
+            ("/other", "not with gzip"),
+        ] {
+            assert!(get(path).await.unwrap_err().contains(cause), "{path}");
+        }
     }
 
     #[test]

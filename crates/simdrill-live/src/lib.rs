@@ -1,7 +1,7 @@
 //! Chaos drills against real services.
 //!
 //! An [`Injector`] lives in the target. Its tower layer measures every request and, while a drill
-//! runs, gives some of one test tenant's requests a delay, an error or a blackhole. It ends the
+//! runs, gives some of one test tenant's requests a fault, such as a delay or a lost reply. It ends the
 //! fault by itself if the drill's runner disappears. The `simdrill` command runs the drills, and
 //! has the same injector as a proxy for services in any language. Those need the default feature
 //! `client`; a service that only adds the layer can turn it off, and then builds no HTTP client
@@ -43,8 +43,12 @@ mod proxy;
 mod runner;
 #[cfg(all(feature = "client", unix))]
 mod scrape;
+#[cfg(all(feature = "client", unix))]
+mod secrets;
 mod serve;
 mod token;
+#[cfg(all(feature = "client", unix))]
+mod traffic;
 #[cfg(feature = "client")]
 mod upstream;
 
@@ -61,4 +65,6 @@ pub mod internal {
     pub use crate::proxy::Proxy;
     #[cfg(unix)]
     pub use crate::runner::{Finished, Runner, Update};
+    #[cfg(unix)]
+    pub use crate::scrape::propose_mapping;
 }

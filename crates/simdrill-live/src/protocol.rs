@@ -21,6 +21,10 @@ pub(crate) struct Start {
     #[serde(default, deserialize_with = "integer_or_text")]
     pub(crate) seed: u64,
     pub(crate) ttl_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) route: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) method: Option<String>,
 }
 
 /// The reply to `POST /drill/start`.
@@ -38,7 +42,10 @@ pub(crate) struct Status {
     /// Whether the active injection belongs to the run that asks.
     pub(crate) yours: Option<bool>,
     pub(crate) service: Option<String>,
+    /// Empty if it relays TCP, and so cannot tell tenants apart.
     pub(crate) tenant: Option<String>,
+    /// Whether it heeds a start's `route` and `method`.
+    pub(crate) narrows: Option<bool>,
     /// The kinds of fault that it can inject.
     pub(crate) faults: Option<Vec<String>>,
     /// Whether this request's token was right, so that preflight can try it without changing anything.

@@ -67,6 +67,10 @@ impl Token {
         value
     }
 
+    pub(crate) fn secret(&self) -> &str {
+        &self.0
+    }
+
     /// Removes the token from a target's reply, since some servers echo a request's headers.
     pub(crate) fn redact(&self, text: &str) -> String {
         text.replace(&self.0, "[token]")

@@ -146,11 +146,7 @@ pub(crate) fn build(
         ))),
     };
     known(&traffic.entry)?;
-    require(
-        &traffic.rate,
-        |&rate| rate > 0.0 && rate <= RATE_MAX,
-        "`rate` must be above 0 and at most 1,000,000 a second",
-    )?;
+    let mut system = outline(traffic)?;
     let calls = || {
         tables
             .iter()
@@ -158,12 +154,7 @@ pub(crate) fn build(
     };
     calls().try_for_each(|(_, to)| known(to))?;
     let services = tables.iter().map(|(name, table)| service(name, table));
-    let mut system = System::new(
-        &traffic.entry,
-        *traffic.rate,
-        services.collect::<Result<_, _>>()?,
-    );
-    system.tenants = tenants(traffic)?;
+    system.services = services.collect::<Result<_, _>>()?;
     let mut cleared = BTreeSet::new();
     for name in tables.keys() {
         find_cycle(tables, name, &mut Vec::new(), &mut cleared)?;
@@ -180,6 +171,18 @@ pub(crate) fn build(
     Ok(system)
 }
 
+/// The traffic alone, with no service to take it.
+pub(crate) fn outline(traffic: &TrafficTable) -> Result<System, Problem> {
+    require(
+        &traffic.rate,
+        |&rate| rate > 0.0 && rate <= RATE_MAX,
+        "`rate` must be above 0 and at most 1,000,000 a second",
+    )?;
+    let mut system = System::new(&traffic.entry, *traffic.rate, Vec::new());
+    system.tenants = tenants(traffic)?;
+    Ok(system)
+}
+
 /// The nodes that faults may name.
 pub(crate) fn cast(system: &System) -> Cast {
     let names = system.services.iter().map(|service| &service.name);
@@ -187,6 +190,10 @@ pub(crate) fn cast(system: &System) -> Cast {
 }
 
 impl TrafficTable {
+    pub(crate) fn lists_tenants(&self) -> bool {
+        self.tenants.is_some()
+    }
+
     /// A problem with how much traffic there is.
     pub(crate) fn rate_problem(&self, cause: impl std::fmt::Display) -> Problem {
         self.rate.problem(cause)

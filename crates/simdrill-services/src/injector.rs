@@ -3,13 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use simdrill::Rng;
-use simdrill_drills::internal::Fault;
+use simdrill_drills::internal::{Drill, Fault};
 
 pub(crate) struct Injector {
     pub(crate) target: usize,
     fault: Fault,
+    /// The share of requests that have the route and method, which a model does not know.
+    matching: f64,
     tenant: Option<usize>,
     rng: Rng,
     /// `None` while it is off.
@@ -20,10 +23,15 @@ pub(crate) struct Injector {
 }
 
 impl Injector {
-    pub(crate) fn new(target: usize, fault: Fault, tenant: Option<usize>, rng: Rng) -> Self {
+    pub(crate) fn new(target: usize, drill: &Drill, tenant: Option<usize>, rng: Rng) -> Self {
         Self {
             target,
-            fault,
+            fault: match drill.injection.fault {
+                // All replies have one size, so each is slowed by the same time.
+                Fault::Bandwidth(_) => Fault::SlowBody(drill.wait().unwrap_or_default()),
+                fault => fault,
+            },
+            matching: drill.injection.matching,
             tenant,
             rng,
             ratio: Cell::new(None),
@@ -48,11 +56,17 @@ impl Injector {
     pub(crate) fn hit(&self, service: usize, tenant: usize) -> Option<Fault> {
         let ratio = self.ratio.get().filter(|_| service == self.target)?;
         let is_hit = self.fault == Fault::Outage
-            || (self.tenant.is_none_or(|chosen| chosen == tenant) && self.rng.chance(ratio));
+            || (self.tenant.is_none_or(|chosen| chosen == tenant)
+                && self.rng.chance(ratio * self.matching));
         is_hit.then(|| {
             self.total.update(|total| total + 1);
             self.unfinished.update(|unfinished| unfinished + 1);
-            self.fault
+            match self.fault {
+                Fault::Jitter(most) => Fault::Delay(Duration::from_micros(
+                    self.rng.below(most.as_micros() as u64),
+                )),
+                fault => fault,
+            }
         })
     }
 

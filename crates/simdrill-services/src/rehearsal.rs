@@ -128,7 +128,7 @@ fn install(
     });
     let injector = Injector::new(
         system.position(&injection.target),
-        injection.fault,
+        drill,
         tenant,
         sim.rng("injection"),
     );

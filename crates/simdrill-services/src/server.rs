@@ -41,7 +41,20 @@ impl Server {
         span.meet_injector(self.index, work.tenant);
         let cluster = &span.cluster;
         let answer = match span.fault {
-            Some(Fault::Error(_)) => Answer::Error,
+            Some(Fault::Error(_) | Fault::Reset) => Answer::Error,
+            Some(Fault::CutBody) => {
+                self.queue_and_work(cluster, work).await;
+                Answer::Error
+            }
+            Some(Fault::LoseReply) => {
+                self.queue_and_work(cluster, work).await;
+                self.swallow(cluster, work).await
+            }
+            Some(Fault::SlowBody(delay)) => {
+                let answer = self.queue_and_work(cluster, work).await;
+                self.node.sleep(delay).await;
+                answer
+            }
             Some(Fault::Blackhole) => self.swallow(cluster, work).await,
             Some(Fault::Delay(_) | Fault::Outage) | None => {
                 if let Some(Fault::Delay(delay)) = span.fault {

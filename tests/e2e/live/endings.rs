@@ -12,18 +12,6 @@ use simdrill_scenario::drill::DrillFile;
 use super::http::Server;
 use super::stage::*;
 
-#[track_caller]
-fn stops(stage: &Stage, running: Running<'_>, by: &str, reason: &str) -> Value {
-    let record = running.finish().exits(4).says(reason).json();
-    assert_eq!(
-        (&record["stopped_by"], &record["rollback"]["count"]),
-        (&by.into(), &1.into())
-    );
-    assert_eq!(record["hypotheses"][0]["verdict"], "insufficient");
-    stage.was_rolled_back(1);
-    record
-}
-
 /// Runs the drill in this process, where an observer can misbehave.
 fn run_here(stage: &Stage, observer: impl FnMut(Update<'_>)) -> Finished {
     let mut drill = DrillFile::open(stage.sandbox.path("drill.toml"))
@@ -42,55 +30,82 @@ fn begins_injection(update: Update<'_>) -> bool {
 }
 
 #[test]
-fn a_signal_or_the_kill_switch_rolls_back_with_one_stop() {
+fn a_signal_rolls_back_with_one_stop() {
     let on = |signal| {
         let stage = Stage::new(&[]);
         let running = stage.inject();
         running.signal(signal);
         running.signal(signal);
-        stops(&stage, running, "signal", &format!("SIG{signal}"));
+        stage.stops(running, "signal", &format!("SIG{signal}"));
     };
     side_by_side(&[
         ("SIGINT", &|| on("INT")),
         ("SIGTERM", &|| on("TERM")),
         ("SIGHUP", &|| on("HUP")),
-        ("kill switch", &|| {
-            let stage = Stage::new(&[]);
-            let running = stage.inject();
-            stage.sandbox.write("stop", "");
-            stops(&stage, running, "kill_switch", "kill switch");
-        }),
     ]);
 }
 
 #[test]
-fn a_guard_rolls_back_and_alerts() {
-    let (alerted, alerts) = mpsc::channel();
-    let webhook =
-        Server::start(move |request| alerted.send(request).ok().map(|()| (200, String::new())));
-    let live = format!(
-        "[live]\nwebhook = \"http://{}/hook-secret\"",
-        webhook.address
-    );
-    let guard = "of = \"web\"\nwhen = \"errors > 20%\"\nmin_samples = 10";
-    let stage = Stage::new(&[(r#"when = "affected > 100000""#, guard), ("[live]", &live)]);
-    let record = stops(&stage, stage.start(), "guard", "errors > 20%");
-    assert!(
-        stage
-            .sandbox
-            .read("drill.err")
-            .contains("\nALERT live: a guard stopped the drill")
-    );
-    assert!(!record.to_string().contains("hook-secret"));
-    let [alert] = &Vec::from_iter(alerts.try_iter())[..] else {
-        panic!("not one alert")
+fn the_webhook_and_the_proxys_log_tell_of_the_start_the_stop_and_its_cause() {
+    let told = |edits: &[Edit], cause: &dyn Fn(&Stage), by: &str, reason: &str| {
+        let (posted, posts) = mpsc::channel();
+        let webhook =
+            Server::start(move |request| posted.send(request).ok().map(|()| (200, String::new())));
+        let live = format!(
+            "[live]\nwebhook = \"http://{}/hook-secret\"",
+            webhook.address
+        );
+        let stage = Stage::new(&[edits, &[("[live]", &live)]].concat());
+        let running = stage.start();
+        cause(&stage);
+        assert!(
+            !stage
+                .stops(running, by, reason)
+                .to_string()
+                .contains("hook-secret")
+        );
+        let mut events = Vec::from_iter(posts.try_iter().map(|post| {
+            assert!(post.route == "POST /hook-secret" && !post.headers.contains(TOKEN));
+            serde_json::from_str::<Value>(&post.body).unwrap()["event"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        }));
+        events.sort();
+        assert_eq!(events, [by, "start", "stop"]);
+        wait_until(|| {
+            stage
+                .sandbox
+                .read("proxy.err")
+                .contains("web: stopped error:503")
+        });
+        assert!(
+            stage
+                .sandbox
+                .read("proxy.err")
+                .contains("web: started error:503 for 100%")
+        );
+        stage.sandbox.read("drill.err")
     };
-    let body: Value = serde_json::from_str(&alert.body).unwrap();
-    assert_eq!(
-        (alert.route.as_str(), &body["event"]),
-        ("POST /hook-secret", &"guard".into())
-    );
-    assert!(!alert.headers.contains(TOKEN));
+    side_by_side(&[
+        ("guard", &|| {
+            let guard = "of = \"web\"\nwhen = \"errors > 20%\"\nmin_samples = 10";
+            let shown = told(
+                &[(r#"when = "affected > 100000""#, guard)],
+                &|_| (),
+                "guard",
+                "errors > 20%",
+            );
+            assert!(shown.contains("\nALERT live: a guard stopped the drill"));
+        }),
+        ("kill switch", &|| {
+            let pull = |stage: &Stage| {
+                wait_until(|| stage.is_injecting());
+                stage.sandbox.write("stop", "");
+            };
+            told(&[], &pull, "kill_switch", "kill switch");
+        }),
+    ]);
 }
 
 #[test]
@@ -99,19 +114,14 @@ fn a_failure_of_the_runner_or_its_network_rolls_back_with_one_stop() {
         ("the start's reply is lost", &|| {
             let stage = Stage::new(&[]);
             stage.spoil("POST /drill/start", |forward| forward().and(None));
-            stops(
-                &stage,
-                stage.start(),
-                "error",
-                "the start was not confirmed",
-            );
+            stage.stops(stage.start(), "error", "the start was not confirmed");
         }),
         ("the target echoes the token", &|| {
             let stage = Stage::new(&[]);
             stage.spoil("POST /drill/start", |forward| {
                 forward().and(Some((500, format!("got {TOKEN}"))))
             });
-            stops(&stage, stage.start(), "error", "got [token]");
+            stage.stops(stage.start(), "error", "got [token]");
         }),
         ("the runner panics", &|| {
             let stage = Stage::new(&[]);
@@ -255,30 +265,32 @@ fn a_failed_stop_is_retried_and_then_the_manual_command_is_printed() {
 
 #[test]
 fn after_sigkill_the_fault_has_only_its_lease_left_and_the_next_drill_runs() {
-    let stage = Stage::new(&[]);
-    stage.write_drill("next.toml", &[SHORT]);
-    let running = stage.inject();
-    stage.wait_for_snapshot();
-    running.signal("KILL");
-    assert_eq!(running.finish().code, None);
+    despite_stalls(|| {
+        let stage = Stage::new(&[]);
+        stage.write_drill("next.toml", &[SHORT]);
+        let running = stage.inject();
+        stage.wait_for_snapshot();
+        running.signal("KILL");
+        assert_eq!(running.finish().code, None);
 
-    let record = Record::load(&stage.sandbox.path("simdrill-out/live.jsonl")).unwrap();
-    assert_eq!(record.status, Status::Interrupted);
-    assert_eq!(
-        record.timeline.entries().last().unwrap().phase,
-        Phase::Observe
-    );
-    let next = || {
-        stage
-            .spawn("next", &mut stage.command("next.toml", &[]))
-            .finish()
-    };
-    next().exits(2).says("another drill's fault is on");
+        let record = Record::load(&stage.sandbox.path("simdrill-out/live.jsonl")).unwrap();
+        assert_eq!(record.status, Status::Interrupted);
+        assert_eq!(
+            record.timeline.entries().last().unwrap().phase,
+            Phase::Observe
+        );
+        let next = || {
+            stage
+                .spawn("next", &mut stage.command("next.toml", &[]))
+                .finish()
+        };
+        next().exits(2).says("another drill's fault is on");
 
-    // The injector's own tests, on a paused clock, show that the fault ends when this says.
-    let status: Value = serde_json::from_str(&stage.ask_proxy("GET /drill/status")).unwrap();
-    assert!(status["ends_in_ms"].as_u64().unwrap() < 20_000);
-    stage.ask_proxy("POST /drill/stop");
-    stage.was_rolled_back(0);
-    assert_eq!(next().json()["status"], "completed");
+        // The injector's own tests, on a paused clock, show that the fault ends when this says.
+        let status: Value = serde_json::from_str(&stage.ask_proxy("GET /drill/status")).unwrap();
+        assert!(status["ends_in_ms"].as_u64().unwrap() < 20_000);
+        stage.ask_proxy("POST /drill/stop");
+        stage.was_rolled_back(0);
+        assert_eq!(next().json()["status"], "completed");
+    });
 }

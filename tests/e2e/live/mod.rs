@@ -10,8 +10,12 @@
 
 mod http;
 mod stage;
+mod stalls;
 
 mod endings;
+mod instances;
 mod observer;
 mod preflight;
+mod prometheus;
+mod traffic;
 mod verdicts;

@@ -14,61 +14,67 @@ fn is_refused(stage: &Stage, running: Running<'_>) -> Ran {
 
 #[test]
 fn a_second_drill_is_refused_and_the_first_goes_on() {
-    let stage = Stage::new(&[]);
-    let first = stage.inject();
-    stage.write_drill("second.toml", &[("127.0.0.1", "localhost")]);
-    let mut second = stage.command("second.toml", &["--out", "elsewhere"]);
-    second.env("TMPDIR", stage.sandbox.path(""));
-    stage
-        .spawn("second", &mut second)
-        .finish()
-        .exits(2)
-        .says("holds the lock");
-    let renewals = stage.sent("POST /drill/renew").len();
-    wait_until(|| stage.sent("POST /drill/renew").len() > renewals);
-    assert!(stage.is_injecting());
-    first.signal("INT");
-    assert_eq!(first.finish().exits(4).json()["stopped_by"], "signal");
-    assert_eq!(stage.sent("POST /drill/start").len(), 1);
-    stage.was_rolled_back(1);
+    despite_stalls(|| {
+        let stage = Stage::new(&[]);
+        let first = stage.inject();
+        stage.write_drill("second.toml", &[("127.0.0.1", "localhost")]);
+        let mut second = stage.command("second.toml", &["--out", "elsewhere"]);
+        second.env("TMPDIR", stage.sandbox.path(""));
+        stage
+            .spawn("second", &mut second)
+            .finish()
+            .exits(2)
+            .says("holds the lock");
+        let renewals = stage.sent("POST /drill/renew").len();
+        wait_until(|| stage.sent("POST /drill/renew").len() > renewals);
+        assert!(stage.is_injecting());
+        first.signal("INT");
+        assert_eq!(first.finish().exits(4).json()["stopped_by"], "signal");
+        assert_eq!(stage.sent("POST /drill/start").len(), 1);
+        stage.was_rolled_back(1);
+    });
 }
 
 #[test]
 fn every_problem_with_the_target_is_listed_at_once() {
-    let stage = Stage::new(&[
-        ("tester = ", "other = "),
-        ("[\"tester\"]", "[\"other\"]"),
-        ("\"tester\"", "\"other\""),
-        ("\"B\"", "\"A\""),
-    ]);
-    stage.spoil("GET /healthz", |_| Some((200, "NOT_SERVING".into())));
-    stage.spoil("GET /metrics", |_| Some((404, String::new())));
-    stage.sandbox.write("stop", "mine");
-    let running = stage.spawn(
-        "drill",
-        stage
-            .command("drill.toml", &[])
-            .env("SIMDRILL_TOKEN", "wrong"),
-    );
-    let ran = is_refused(&stage, running)
-        .says("NOT_SERVING")
-        .says("cannot read the metrics");
-    ran.says("does not accept the token")
-        .says("only the tenant tester")
-        .says("stop exists")
-        .says("observer");
-    assert_eq!(stage.sandbox.read("stop"), "mine");
+    despite_stalls(|| {
+        let stage = Stage::new(&[
+            ("tester = ", "other = "),
+            ("[\"tester\"]", "[\"other\"]"),
+            ("\"tester\"", "\"other\""),
+            ("\"B\"", "\"A\""),
+        ]);
+        stage.spoil("GET /healthz", |_| Some((200, "NOT_SERVING".into())));
+        stage.spoil("GET /metrics", |_| Some((404, String::new())));
+        stage.sandbox.write("stop", "mine");
+        let running = stage.spawn(
+            "drill",
+            stage
+                .command("drill.toml", &[])
+                .env("SIMDRILL_TOKEN", "wrong"),
+        );
+        let ran = is_refused(&stage, running)
+            .says("NOT_SERVING")
+            .says("cannot read the metrics");
+        ran.says("does not accept the token")
+            .says("only the tenant tester")
+            .says("stop exists")
+            .says("observer");
+        assert_eq!(stage.sandbox.read("stop"), "mine");
+    });
 }
 
 #[test]
 fn every_mistake_in_the_live_table_is_listed_at_once() {
-    let mapping = "[live.service.web]\nmetrics = \"localhost\"\nerrors = \"rate(x[1m])\"\n[live]\ntoken_env = \"UNSET_FOR_THIS_TEST\"";
-    let stage = Stage::new(&[("[live]", mapping), ("\"10s\"", "\"1m\"")]);
-    let ran = is_refused(&stage, stage.start())
-        .says("`metrics` must be a URL")
-        .says("`errors` must be");
-    ran.says("`timeout` must be")
-        .says("UNSET_FOR_THIS_TEST is not set");
+    despite_stalls(|| {
+        let mapping = "[live.service.web]\nmetrics = \"localhost\"\nerrors = \"rate(x[1m])\"\n[live]\ntoken_env = \"UNSET_FOR_THIS_TEST\"";
+        let stage = Stage::new(&[("[live]", mapping), ("\"10s\"", "\"1m\"")]);
+        let ran = is_refused(&stage, stage.start())
+            .says("`metrics` must be a URL")
+            .says("`errors` must be");
+        ran.says("`timeout` must be")
+            .says("UNSET_FOR_THIS_TEST is not set");
+    });
 }
 
 #[test]
@@ -129,13 +135,15 @@ fn a_drill_that_could_not_be_guarded_or_recorded_is_refused() {
 
 #[test]
 fn a_dry_run_measures_and_injects_nothing() {
-    let stage = Stage::new(&[]);
-    let ran = stage
-        .spawn("dry", &mut stage.command("drill.toml", &["--dry-run"]))
-        .finish();
-    assert_eq!(ran.exits(0).json()["status"], "ready");
-    assert_eq!(stage.sent("POST /drill/start"), [""; 0]);
-    assert!(!stage.sandbox.path("stop").exists());
+    despite_stalls(|| {
+        let stage = Stage::new(&[]);
+        let ran = stage
+            .spawn("dry", &mut stage.command("drill.toml", &["--dry-run"]))
+            .finish();
+        assert_eq!(ran.exits(0).json()["status"], "ready");
+        assert_eq!(stage.sent("POST /drill/start"), [""; 0]);
+        assert!(!stage.sandbox.path("stop").exists());
+    });
 }
 
 #[test]

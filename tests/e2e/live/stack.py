@@ -4,28 +4,24 @@ Run it through .ci/live, which installs them and sets SIMDRILL and DEMO to the p
 """
 
 import collections
-import io
 import itertools
 import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 import unittest
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 
-TOKEN = "a-secret-for-the-stack"
+from harness import LENIENT, Case, get, main, manual, verdicts, wait_until
+
 RATE = 50
-TESTS_AT_ONCE = 5
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
@@ -86,34 +82,9 @@ BY_STATUS = 'status=~"5.."'
 Edits = dict[str, str]
 
 
-def get(port: int, path: str = "/", tenant: str = "public") -> tuple[int, str]:
-    """The status and the body. The status is 0 if there was no reply."""
-    connection = HTTPConnection("127.0.0.1", port, timeout=10)
-    try:
-        connection.request("GET", path, headers={"x-tenant": tenant})
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-    except (OSError, HTTPException):
-        return 0, ""
-    finally:
-        connection.close()
-
-
-def wait_until(condition: Callable[[], bool]) -> None:
-    limit = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < limit, "it never happened"
-        time.sleep(0.05)
-
-
-def verdicts(record: dict[str, Any]) -> list[str]:
-    return [finding["verdict"] for finding in record["hypotheses"]]
-
-
-class Stack(unittest.TestCase):
+class Stack(Case):
     def setUp(self) -> None:
-        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.environment = {**os.environ, "SIMDRILL_TOKEN": TOKEN}
+        super().setUp()
         self.answered: list[tuple[str, int]] = []
         certify = (
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
@@ -223,23 +194,22 @@ class Stack(unittest.TestCase):
         self.assertFalse(json.loads(stopped)["active"])
 
     def test_the_first_drill_in_the_manual_works(self) -> None:
-        page = (Path(__file__).resolve().parents[3] / "docs/live-drills.md").read_text()
-        listen, admin = self.reserve_port(), self.reserve_port()
-        ports = {"8080": self.plain, "8081": listen, "9095": admin}
-        blocks = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
-        proxy, table, drills = (re.sub(r"(?<=:)\d+", lambda port: str(ports[port[0]]), text) for text in blocks)
-        plan = DRILL.format(entry="nginx", admin="", guard="").partition("[live]")[0]
-        (self.directory / "drill.toml").write_text(plan.replace("nginx", "libraryd").replace("tester", "tenant-drill") + table)
-        (self.directory / "simdrill").symlink_to(os.environ["SIMDRILL"])
-        self.environment["PATH"] = f"{self.directory}:{self.environment['PATH']}"
-        script = f"{proxy}trap 'kill $!' EXIT\nuntil [ -e flowing ]; do sleep 0.1; done\n{drills}"
-        shell = self.start("sh", "-ec", script)
-        assert shell.stdout and "libraryd is on" in shell.stdout.readline()
-        self.send_traffic(listen, "tenant-drill")
-        (self.directory / "flowing").touch()
-        output = shell.communicate(timeout=60)[0]
-        self.assertEqual(shell.returncode, 1, output)
-        self.assertIn("unharmed", (self.directory / "report.html").read_text())
+        ports = {"8080": self.plain, "8081": self.reserve_port(), "9095": self.reserve_port()}
+        drill, commands = manual("live-drills.md", ports)[:2]
+        self.assertLessEqual(len(drill.splitlines()), 25)
+        brief = 'duration = "5s"\nbaseline = "4s"\nsnapshot_every = "4s"'
+        drill = drill.replace('duration = "60s"', brief).replace("rate = 50", "rate = 150").replace("500ms", "9s")
+        (self.directory / "first.toml").write_text(drill.replace('within = "60s"', LENIENT))
+        proxy, _, run = commands.partition("&\n")
+        # A person takes longer to type the second command than the proxy takes to start.
+        shell = self.start("sh", "-ec", f"{proxy}&\ntrap 'kill $!' EXIT\nuntil [ -e up ]; do sleep 0.1; done\n{run}")
+        assert shell.stdout and "shop is on" in shell.stdout.readline()
+        (self.directory / "up").touch()
+        output = shell.communicate(timeout=90)[0]
+        self.assertEqual(shell.returncode, 0, output)
+        record = json.loads((self.directory / "simdrill-out/first.json").read_text())
+        self.assertGreaterEqual(record["hypotheses"][0]["value"], 200)
+        self.assertIn("p99", (self.directory / "simdrill-out/first.html").read_text())
 
     def test_an_upstream_over_tls_must_be_trusted(self) -> None:
         upstream = f"https://127.0.0.1:{self.secure}"
@@ -250,22 +220,6 @@ class Stack(unittest.TestCase):
         port, admin = self.start_proxy(upstream)
         self.assertEqual(get(port), (200, "from nginx"))
         wait_until(lambda: get(int(admin.rpartition(":")[2]), "/healthz")[0] == 200)
-
-    def reserve_port(self) -> int:
-        """A port that the system gives to nobody else during the test, and that a server can still bind."""
-        holder = self.enterContext(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return int(holder.getsockname()[1])
-
-    def start(self, *command: str, errors: str = "others.err") -> "subprocess.Popen[str]":
-        with (self.directory / errors).open("a") as stderr:
-            process = subprocess.Popen(
-                command, cwd=self.directory, env=self.environment, stdout=subprocess.PIPE, stderr=stderr, text=True
-            )
-        self.enterContext(process)
-        self.addCleanup(process.kill)
-        return process
 
     def start_proxy(self, upstream: str) -> tuple[int, str]:
         """Its port for traffic, and its admin address."""
@@ -352,21 +306,6 @@ class Demo(unittest.TestCase):
         self.assertIn("others-are-spared", (directory / "simdrill-out/demo.html").read_text())
 
 
-def passes(test: unittest.TestCase) -> bool:
-    report = io.StringIO()
-    result = unittest.TextTestRunner(report).run(test)
-    passed = result.wasSuccessful()
-    print(f"{test.id()} ... {'ok' if passed else report.getvalue()}", flush=True)
-    return passed
-
-
 if __name__ == "__main__":
-    # A drill mostly waits, so the tests run side by side. The demo is judged on latency, so it runs alone.
-    # Arguments choose tests by a part of their name.
-    results: list[bool] = []
-    for case in (Stack, Demo):
-        names = unittest.defaultTestLoader.getTestCaseNames(case)
-        tests = [case(name) for name in names if any(part in name for part in sys.argv[1:] or [""])]
-        with ThreadPoolExecutor(TESTS_AT_ONCE) as pool:
-            results += pool.map(passes, tests)
-    sys.exit(0 if results and all(results) else 1)
+    # The demo is judged on latency, so it runs alone.
+    main(Stack, Demo)

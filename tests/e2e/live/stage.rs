@@ -16,15 +16,17 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::http::{Reply, Request, Server};
+pub(super) use super::stalls::despite_stalls;
+use super::stalls::is_repeat;
 use crate::fixture::{Ran, Sandbox};
 
 pub(super) const TOKEN: &str = "a-secret-3f9a1c";
 
-/// Nothing here speaks TLS, and reading the system's certificates is slow in a debug build.
+/// Every drill is checked to have written the token nowhere, and so neither of the others.
 const ENVIRONMENT: [(&str, &str); 3] = [
     ("SIMDRILL_TOKEN", TOKEN),
-    ("SSL_CERT_FILE", "/dev/null"),
-    ("SSL_CERT_DIR", ""),
+    ("QUERY_TOKEN", "query-a-secret-3f9a1c"),
+    ("SECRET", "value-a-secret-3f9a1c"),
 ];
 
 /// It lasts a minute, so that only what a test does can end it.
@@ -115,7 +117,7 @@ pub(super) fn side_by_side(cases: &[(&str, &(dyn Fn() + Sync))]) {
         for (name, case) in cases {
             thread::Builder::new()
                 .name((*name).into())
-                .spawn_scoped(scope, case)
+                .spawn_scoped(scope, move || despite_stalls(case))
                 .unwrap();
         }
     });
@@ -189,7 +191,13 @@ impl Stage {
             assert!(drill.contains(from), "the drill has no {from}");
             drill.replacen(from, to, 1)
         });
-        self.sandbox.write(name, edited);
+        let baseline = if is_repeat() {
+            "baseline = \"4s\""
+        } else {
+            "baseline = \"1s\""
+        };
+        self.sandbox
+            .write(name, edited.replace("baseline = \"1s\"", baseline));
     }
 
     /// From now on, `tamper` answers `route`. Its argument passes the request on to the proxy.
@@ -281,6 +289,35 @@ impl Stage {
             self.is_injecting()
         });
         running
+    }
+
+    /// Waits for the end of a drill that was stopped, and checks that its fault is off.
+    #[track_caller]
+    pub(super) fn stops(&self, running: Running<'_>, by: &str, reason: &str) -> Value {
+        let record = running.finish().exits(4).says(reason).json();
+        assert_eq!(
+            (&record["stopped_by"], &record["rollback"]["count"]),
+            (&by.into(), &1.into())
+        );
+        assert_eq!(record["hypotheses"][0]["verdict"], "insufficient");
+        self.was_rolled_back(1);
+        record
+    }
+
+    pub(super) fn proxy_address(&self) -> SocketAddr {
+        self.wiring.addresses()[0]
+    }
+
+    pub(super) fn upstream_address(&self) -> SocketAddr {
+        self.upstream.address
+    }
+
+    /// From now on, only a drill's own traffic reaches the proxy.
+    pub(super) fn end_traffic(&mut self) {
+        for (alive, sender) in self.traffic.drain(..) {
+            drop(alive);
+            let _ = sender.join();
+        }
     }
 
     pub(super) fn is_injecting(&self) -> bool {
@@ -375,10 +412,7 @@ impl Drop for Process {
 impl Drop for Stage {
     fn drop(&mut self) {
         // Once the proxy is gone, its port may be another test's.
-        for (alive, sender) in self.traffic.drain(..) {
-            drop(alive);
-            let _ = sender.join();
-        }
+        self.end_traffic();
         let _ = fs::remove_file(format!(
             "/tmp/simdrill-localhost-{}.lock",
             self.relay.address.port()
@@ -409,6 +443,7 @@ fn start_proxy(
             .args(options)
             .envs(ENVIRONMENT)
             .stdout(Stdio::piped())
+            .stderr(File::create(sandbox.path("proxy.err")).unwrap())
             .spawn()
             .unwrap(),
     );

@@ -2,15 +2,18 @@
 //!
 //! A record is kept for each drill that ran. A refused plan, a dry run and `--seeds` leave none.
 
+mod junit;
 mod outcome;
 mod tally;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use simdrill_drills::internal::{Journal, Machine, Mode, Record, Setup, Status};
+use simdrill_drills::internal::{Journal, Machine, Mode, Record, Setup, Status, Variables};
 use simdrill_scenario::drill::DrillFile;
-use simdrill_scenario::file::values::{Seed, Seeds};
+use simdrill_scenario::file::Source;
+use simdrill_scenario::file::values::{Seed, Seeds, Share};
 
 use crate::error::Error;
 use crate::exit::Exit;
@@ -32,6 +35,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "A..B")]
     #[arg(conflicts_with_all = ["seed", "dry_run", "live", "timeline", "html"])]
     seeds: Option<Seeds>,
+    /// Pass if at least this share of the seeds pass, such as 95%, and no rollback fails
+    #[arg(long, value_name = "SHARE", requires = "seeds")]
+    hold: Option<Share>,
+    /// Give `${NAME}` in the file this value, whatever the environment says
+    #[arg(long, value_name = "NAME=VALUE")]
+    set: Vec<String>,
     /// How many seeds to rehearse at once [default: one for each core]
     #[arg(long, short, value_name = "N", requires = "seeds", value_parser = clap::value_parser!(u16).range(1..=4096))]
     jobs: Option<u16>,
@@ -47,24 +56,49 @@ pub(crate) struct Args {
     /// Write the HTML report here, not beside the record
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write the verdicts as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
-    let mut file = DrillFile::open(&args.path)?;
+    #[expect(clippy::disallowed_methods, reason = "JUnit has real times")]
+    let began = Instant::now();
+    let report = |file: &DrillFile, record: &Record, saved: Option<&Path>| {
+        report(file, record, saved, &args, began, output)
+    };
+    let environment = |name: &str| std::env::var(name).ok();
+    let mut file = DrillFile::read_with(
+        Source::open(&args.path)?,
+        &variables(&args.set)?,
+        &environment,
+    )?;
     file.drill.seed = args.seed.map_or(file.drill.seed, |seed| seed.0);
     if args.live {
         #[cfg(all(feature = "live", unix))]
         return super::live::run(file.drill.clone(), args.dry_run, output)
-            .and_then(|(record, saved)| report(&file, &record, saved.as_deref(), &args, output));
+            .and_then(|(record, saved)| report(&file, &record, saved.as_deref()));
         #[cfg(not(all(feature = "live", unix)))]
         return Err(Error::new("`--live` is not available in this build"));
     }
+    file.can_be_rehearsed()?;
     let machine = Machine::new(file.drill.clone(), Setup::simulated().dry_run(args.dry_run));
     if args.dry_run || machine.wake_at().is_none() {
-        return report(&file, &file.rehearse(machine, |_| {})?, None, &args, output);
+        return report(&file, &file.rehearse(machine, |_| {})?, None);
     }
-    if let Some(Seeds(seeds)) = args.seeds {
-        return tally::run(&file, seeds, args.jobs, output);
+    if let Some(Seeds(seeds)) = args.seeds.clone() {
+        if args.hold.is_some_and(|share| share.0 == 0.0) {
+            return Err(Error::new(
+                "--hold must be above 0%, or any drill would pass",
+            ));
+        }
+        let tally = tally::run(&file, seeds, args.jobs, args.hold)?;
+        let written =
+            (args.junit.as_ref()).map_or(Ok(()), |path| tally.write_junit(path, began.elapsed()));
+        return Ok(whatever_befell(
+            written.and(output.result(&tally, &tally)),
+            tally.exit(),
+        ));
     }
     let mut journal = Journal::create(&output.out, machine.record()).map_err(Error::new)?;
     let mut written = Ok(());
@@ -78,15 +112,41 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
     let saved = written
         .and_then(|()| journal.finish(&record))
         .map_err(Error::new)?;
-    report(&file, &record, Some(&saved), &args, output)
+    report(&file, &record, Some(&saved))
+}
+
+/// clap would quote a wrong argument, which may hold a secret.
+fn variables(arguments: &[String]) -> Result<Variables, Error> {
+    let mut variables = Variables::default();
+    for argument in arguments {
+        let (name, value) = (argument.split_once('='))
+            .filter(|(name, _)| Variables::is_name(name.trim()))
+            .ok_or_else(|| {
+                Error::new("--set takes NAME=VALUE, where NAME has letters, digits and `_`")
+            })?;
+        variables.set(name.trim(), value);
+    }
+    Ok(variables)
+}
+
+/// Trouble with the output must never hide that a drill stopped or failed to roll back.
+fn whatever_befell(output: Result<(), Error>, exit: Exit) -> Exit {
+    output.map_or_else(
+        |error| {
+            output::note(format_args!("error: {error}"));
+            exit.max(Exit::BadInput)
+        },
+        |()| exit,
+    )
 }
 
 /// Prints a finished drill, live or simulated, whose record is at `saved` if it was kept.
-pub(super) fn report(
+fn report(
     file: &DrillFile,
     record: &Record,
     saved: Option<&Path>,
     args: &Args,
+    began: Instant,
     output: &Output,
 ) -> Result<Exit, Error> {
     #[derive(serde::Serialize)]
@@ -131,14 +191,13 @@ pub(super) fn report(
             ))
         });
     }
-    // Trouble with the output must never hide that a drill stopped or failed to roll back.
-    Ok(match timeline.and(drawn).and(printed) {
-        Ok(()) => exit(record),
-        Err(error) => {
-            output::note(format_args!("error: {error}"));
-            exit(record).max(Exit::BadInput)
-        }
-    })
+    let junit = (args.junit.as_ref()).map_or(Ok(()), |path| {
+        junit::write_record(path, record, began.elapsed())
+    });
+    Ok(whatever_befell(
+        timeline.and(drawn).and(junit).and(printed),
+        exit(record),
+    ))
 }
 
 /// Writes the HTML report. That of a live drill has a rehearsal beside it, if the file's model runs.

@@ -5,6 +5,8 @@ mod diff;
 mod drill;
 #[cfg(all(feature = "live", unix))]
 mod live;
+#[cfg(all(feature = "live", unix))]
+mod map;
 mod merge;
 #[cfg(feature = "live")]
 mod proxy;
@@ -41,9 +43,12 @@ pub(crate) enum Command {
     Drill(drill::Args),
     /// Show a drill's record, confirm it or add an action to it
     Review(review::Args),
-    /// Put a fault injector in front of a real HTTP service
+    /// Put a fault injector in front of a real service or database
     #[cfg(feature = "live")]
     Proxy(proxy::Args),
+    /// Propose a drill's `[live.service]` table for a page of metrics
+    #[cfg(all(feature = "live", unix))]
+    Map(map::Args),
     /// Print a commented starter file
     New(templates::FileArgs),
     /// Print the JSON Schema of a kind of file, for editors
@@ -71,6 +76,8 @@ impl Command {
             Self::Review(args) => review::run(args, output),
             #[cfg(feature = "live")]
             Self::Proxy(args) => proxy::run(args, output),
+            #[cfg(all(feature = "live", unix))]
+            Self::Map(args) => map::run(&args, output),
             Self::New(args) => templates::new(args, output),
             Self::Schema(args) => templates::schema(args, registry),
             Self::Completions(args) => templates::completions(args, syntax(), output),

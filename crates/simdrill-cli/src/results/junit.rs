@@ -1,4 +1,4 @@
-//! A sweep as JUnit XML: one test case for its verdict, and one for each cause.
+//! JUnit XML. A sweep has one test case for its verdict, and one for each cause.
 //!
 //! A case for each seed would swamp a CI page. A sweep that is inconclusive is an error, never a
 //! skip, since CI shows a skip as green.
@@ -13,18 +13,22 @@ use super::outcome::Outcome;
 use super::sweep::SweepResult;
 
 pub(crate) fn junit(result: &SweepResult) -> Vec<u8> {
+    suite(&result.title(), &cases(result))
+}
+
+pub(crate) fn suite(title: &str, cases: &[Case]) -> Vec<u8> {
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
-    write(&mut writer, result).expect("writing to memory cannot fail");
+    write(&mut writer, title, cases).expect("writing to memory cannot fail");
     [writer.into_inner(), vec![b'\n']].concat()
 }
 
-struct Case {
-    name: String,
+pub(crate) struct Case {
+    pub(crate) name: String,
     /// `failure`, `error` or `skipped`. A case that passed has none.
-    element: Option<&'static str>,
-    message: String,
-    text: String,
-    real_ms: u64,
+    pub(crate) element: Option<&'static str>,
+    pub(crate) message: String,
+    pub(crate) text: String,
+    pub(crate) real_ms: u64,
 }
 
 fn cases(result: &SweepResult) -> Vec<Case> {
@@ -66,8 +70,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
     [whole].into_iter().chain(causes).collect()
 }
 
-fn write(writer: &mut Writer<Vec<u8>>, result: &SweepResult) -> io::Result<()> {
-    let (cases, title) = (cases(result), result.title());
+fn write(writer: &mut Writer<Vec<u8>>, title: &str, cases: &[Case]) -> io::Result<()> {
     let count = |element| {
         cases
             .iter()
@@ -84,7 +87,7 @@ fn write(writer: &mut Writer<Vec<u8>>, result: &SweepResult) -> io::Result<()> {
     let counts = ["tests", "failures", "errors", "skipped"]
         .into_iter()
         .zip(counts.iter().map(String::as_str));
-    let time = seconds(result.real_ms);
+    let time = seconds(cases.iter().map(|case| case.real_ms).sum());
     writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let suites = writer
         .create_element("testsuites")
@@ -93,11 +96,11 @@ fn write(writer: &mut Writer<Vec<u8>>, result: &SweepResult) -> io::Result<()> {
     suites.write_inner_content(|writer| {
         let suite = writer
             .create_element("testsuite")
-            .with_attribute(("name", title.as_str()));
+            .with_attribute(("name", title));
         let write_cases = |writer: &mut _| {
             cases
                 .iter()
-                .try_for_each(|case| write_case(writer, case, &title))
+                .try_for_each(|case| write_case(writer, case, title))
         };
         suite
             .with_attributes(counts)

@@ -9,7 +9,7 @@ mod shard;
 mod sweep;
 mod text;
 
-pub(crate) use junit::junit;
+pub(crate) use junit::{Case, junit, suite};
 pub(crate) use merge::merge;
 pub(crate) use outcome::Outcome;
 pub(crate) use run::RunResult;

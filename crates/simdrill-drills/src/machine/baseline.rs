@@ -208,9 +208,13 @@ fn check_traffic(evidence: &Evidence, record: &mut Record, remarks: &mut Remarks
     record.header.blast_radius = measured;
     remarks.notes.push(format!("blast radius: {measured}"));
 
+    let keys = match drill.topology.is_outline && drill.topology.entry != drill.injection.target {
+        true => "`rate`, `tenants` and [inject] `calls`",
+        false => "`rate` and `tenants`",
+    };
     if injected.factor_bounds().0 > TRAFFIC_REFUSED {
         return remarks.refusals.push(format!(
-            "{}, so the drill would inject about {} requests and not {}; correct `rate` and `tenants`",
+            "{}, so the drill would inject about {} requests and not {}; correct {keys}",
             injected.against_file(),
             format::number(measured.requests),
             format::number(planned.requests)
@@ -221,10 +225,9 @@ fn check_traffic(evidence: &Evidence, record: &mut Record, remarks: &mut Remarks
         .flatten()
         .find(Traffic::is_off)
     {
-        remarks.warnings.push(format!(
-            "{}; correct `rate` and `tenants`",
-            off.against_file()
-        ));
+        remarks
+            .warnings
+            .push(format!("{}; correct {keys}", off.against_file()));
         let mut anew = warnings_under(evidence, measured, rate / planned.rate);
         anew.retain(|warning| !record.warnings.contains(warning));
         let anew = anew

@@ -8,9 +8,10 @@ use simdrill_support::grouped;
 
 use super::evidence::{Evidence, compare};
 use crate::condition::{Condition, Metric, Threshold, Unit};
+use crate::fault::{Fault, Level};
 use crate::format;
 use crate::measure::{Estimate, Side, count_bounds};
-use crate::plan::{Fault, Hypothesis, Mode};
+use crate::plan::{Hypothesis, Mode};
 use crate::record::{Record, Verdict};
 use crate::topology::{Dependency, Probe, Subject};
 
@@ -100,7 +101,7 @@ impl Claim<'_> {
             probe,
         ) = (self.evidence, &self.hypothesis.probe);
         let is_unseen = *mode == Mode::Live
-            && matches!(drill.injection.fault, Fault::Blackhole | Fault::Outage)
+            && drill.injection.fault.level() >= Level::L2
             && self.is_about_each_request()
             && measurements.gauges(probe, Duration::ZERO).0.is_none()
             && (drill.injection.tenant.is_none()

@@ -98,6 +98,11 @@ impl Evidence {
         self.measurements.window(probe, metric, range, self.now)
     }
 
+    /// The part of `range` whose data holds no request from outside it.
+    pub(super) fn inner(&self, probe: &Probe, range: Range<Duration>) -> Range<Duration> {
+        (self.measurements.edges(probe, range.clone())).map_or(range, |edges| edges.inner)
+    }
+
     pub(super) fn estimate(
         &self,
         probe: &Probe,
@@ -132,7 +137,8 @@ impl Evidence {
                 samples: 0,
             }),
             Threshold::TimesBaseline(factor) => {
-                let baseline = self.estimate(probe, hypothesis.that.metric, self.baseline())?;
+                let range = self.inner(probe, self.baseline());
+                let baseline = self.estimate(probe, hypothesis.that.metric, range)?;
                 let [value, low, high] =
                     [baseline.value, baseline.low, baseline.high].map(|figure| figure * factor);
                 Some(Estimate {

@@ -13,6 +13,8 @@ use crate::plan::{Hypothesis, Mode};
 use crate::record::{Finding, Record, Verdict};
 use crate::topology::Probe;
 
+const GAP: &str = "its window has a gap in the data";
+
 pub(super) fn findings(evidence: &Evidence, record: &Record, stopped_at: Duration) -> Vec<Finding> {
     let hypotheses = evidence.drill.hypotheses.iter();
     hypotheses
@@ -42,22 +44,31 @@ fn finding(
     {
         return finding.because(format!("{probe} has no series for {metric}"));
     }
-    let Some(mut estimate) = evidence.estimate(probe, metric, range.clone()) else {
-        return finding.because("no request was measured in its window");
+    let is_count = metric.unit() == Unit::Count;
+    // Requests from before or after the fault would dilute it.
+    let measured = match is_count {
+        true => range.clone(),
+        false => evidence.inner(probe, range.clone()),
     };
-    let (doubt, is_count) = (
-        doubt(evidence, probe, metric, range.clone()),
-        metric.unit() == Unit::Count,
-    );
+    let Some(mut estimate) = evidence.estimate(probe, metric, measured.clone()) else {
+        return finding.because(match measured.is_empty() {
+            true => "no two scrapes lie within its window",
+            false => "no request was measured in its window",
+        });
+    };
+    let edges = evidence.measurements.edges(probe, range.clone());
+    let outer = edges.map(|edges| edges.outer);
+    let doubt = doubt(evidence, probe, metric, range.clone()).or_else(|| {
+        let is_covered = evidence.measurements.covers(probe, metric, outer.clone()?);
+        (!is_covered).then_some(GAP)
+    });
     if is_count && doubt.or(cut_short).is_some() {
         estimate.high = f64::INFINITY;
     }
     let finite = |value: f64| (value < f64::MAX).then_some(value);
     finding.value = finite(estimate.value);
     if evidence.mode == Mode::Live && !is_count {
-        let reading = evidence
-            .window(probe, metric, range.clone())
-            .reading(metric);
+        let reading = evidence.window(probe, metric, measured).reading(metric);
         finding.value_low = reading.and_then(|reading| reading.low);
     }
     finding.interval = Some((estimate.low, finite(estimate.high)));
@@ -66,6 +77,11 @@ fn finding(
         return finding.because("the baseline has no value to compare with");
     };
     finding.threshold = finite(threshold.value);
+    let fails_at_edges = outer.is_some_and(|outer| {
+        let wider = evidence.estimate(probe, metric, outer);
+        wider.map(|wider| compare(hypothesis.that.operator, wider, threshold))
+            != Some(Verdict::Holds)
+    });
     let reason = match (
         compare(hypothesis.that.operator, estimate, threshold),
         doubt,
@@ -81,6 +97,9 @@ fn finding(
         (verdict, _, Some(cut_short)) if verdict == Verdict::Holds || is_count => cut_short,
         // A runner notices late that its injection was lost, so even a finished window is in doubt.
         (Verdict::Holds, ..) if !record.errors.is_empty() => "the drill did not run as planned",
+        (Verdict::Holds, ..) if fails_at_edges => {
+            "it does not hold once the scrapes that straddle the ends of its window are counted"
+        }
         (Verdict::Holds, ..) => {
             let claim = Claim {
                 evidence,
@@ -146,7 +165,7 @@ fn doubt(
         Some(first) if first > range.end + lag => {
             Some("no request was injected before its window ended")
         }
-        _ if !measurements.covers(probe, metric, range) => Some("its window has a gap in the data"),
+        _ if !measurements.covers(probe, metric, range) => Some(GAP),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::moments::Moments;
 use super::samples::{Outcome, Samples};
-use super::slices::{Slice, Slices};
+use super::slices::{Edges, Slice, Slices};
 use super::window::Window;
 use crate::condition::Metric;
 use crate::plan::{Drill, Mode};
@@ -201,6 +201,14 @@ impl Measurements {
         match self.source(probe) {
             Source::Samples(samples, tenant) => samples.window(tenant, metric, range, now),
             Source::Slices(slices) => slices.window(metric, range),
+        }
+    }
+
+    /// The stretches that stand for `range`, if the data is too coarse to fit it.
+    pub(crate) fn edges(&self, probe: &Probe, range: Range<Duration>) -> Option<Edges> {
+        match self.source(probe) {
+            Source::Samples(..) => None,
+            Source::Slices(slices) => slices.edges(range),
         }
     }
 

@@ -37,6 +37,18 @@ pub struct Slice {
     pub unhealthy_checks: Option<u64>,
     /// Unfinished requests at the later scrape.
     pub in_flight: Option<u64>,
+    /// Set if someone else scraped, and so too seldom for a slice to lie within or outside a window.
+    /// Each instance is scraped at its own time, and some up to this long before `from` and `to`.
+    pub blur: Option<Duration>,
+}
+
+/// A window in whole slices, which are too long to fit it.
+#[derive(Debug)]
+pub(crate) struct Edges {
+    /// The slices that hold only requests of the window.
+    pub(crate) inner: Range<Duration>,
+    /// The slices that hold all of them.
+    pub(crate) outer: Range<Duration>,
 }
 
 #[derive(Debug, Default)]
@@ -110,6 +122,19 @@ impl Slices {
             .unwrap_or(0);
         window.backlog = window.unknown > usual.max(1);
         window
+    }
+
+    /// `None` if the runner scraped for itself, which it does often enough.
+    pub(super) fn edges(&self, range: Range<Duration>) -> Option<Edges> {
+        let blur = self.0.iter().filter_map(|slice| slice.blur).max()?;
+        let span = |slices: Vec<&Slice>| Some(slices.first()?.from..slices.last()?.to);
+        let is_inside = |slice: &&Slice| slice.from >= range.start + blur && slice.to <= range.end;
+        let wide = range.start..range.end + blur;
+        let outer = span(self.touching(wide.clone()).collect()).unwrap_or(wide.clone());
+        Some(Edges {
+            inner: span(self.0.iter().filter(is_inside).collect()).unwrap_or_default(),
+            outer: outer.start.min(wide.start)..outer.end.max(wide.end),
+        })
     }
 
     pub(super) fn look_back(

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::format;
-use crate::plan::{Drill, Fault};
+use crate::plan::Drill;
 use crate::topology::{Dependency, Subject};
 
 /// Keeps the factor finite, as every number in a record must be.
@@ -42,12 +42,11 @@ impl BlastRadius {
     /// By the plan's own traffic.
     pub(crate) fn of(drill: &Drill) -> Self {
         let (topology, injection) = (&drill.topology, &drill.injection);
-        let ratios: f64 = injection.ratios.iter().sum();
+        let steps = (injection.ratios.iter()).map(|ratio| ratio * injection.matching);
+        let ratios: f64 = steps.clone().sum();
         let calls = topology.calls_by_caller();
-        let hits = injection
-            .ratios
-            .iter()
-            .map(|&ratio| fate(drill, ratio, &topology.entry, &calls, &mut BTreeMap::new()).hits);
+        let hits = steps
+            .map(|ratio| fate(drill, ratio, &topology.entry, &calls, &mut BTreeMap::new()).hits);
         let retries =
             hits.sum::<f64>() / ratios / topology.visits(&topology.entry, &injection.target);
         let unscaled = Self {
@@ -115,11 +114,7 @@ fn fate<'a>(
     calls: &BTreeMap<&str, Vec<&'a Dependency>>,
     known: &mut BTreeMap<&'a str, Fate>,
 ) -> Fate {
-    let wait = match drill.injection.fault {
-        Fault::Error(_) => None,
-        Fault::Delay(delay) => Some(delay),
-        Fault::Blackhole | Fault::Outage => Some(drill.injection_length()),
-    };
+    let wait = drill.wait();
     if service == drill.injection.target {
         let (fails, waits) = if wait.is_some() {
             (0.0, ratio)
@@ -148,7 +143,7 @@ fn fate<'a>(
             attempts += all_failed;
             all_failed *= attempt.fails;
         }
-        hits += attempts * attempt.hits;
+        hits += call.times * attempts * attempt.hits;
         succeeds *= 1.0 - all_failed;
         is_prompt *= 1.0 - all_failed - attempts * attempt.waits;
     }

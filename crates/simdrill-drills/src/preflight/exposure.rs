@@ -4,7 +4,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::plan::{Drill, Fault};
+use crate::fault::Level;
+use crate::plan::Drill;
 use crate::topology::Probe;
 
 /// The fraction of `probe`'s requests that meets the fault, as a function of the ratio injected.
@@ -17,7 +18,8 @@ pub(super) fn share(drill: &Drill, probe: &Probe) -> impl Fn(f64) -> f64 + use<>
     let visits = drill
         .topology
         .visits(probe.of.server(), &drill.injection.target);
-    move |ratio| tenant_share * (ratio * visits).min(1.0)
+    let matching = drill.injection.matching;
+    move |ratio| tenant_share * (ratio * matching * visits).min(1.0)
 }
 
 /// The same, averaged over `window`, through the ramp and past the end of the injection.
@@ -65,14 +67,13 @@ pub(super) fn harm(drill: &Drill, probe: &Probe) -> Harm {
         .min()
         .unwrap_or(Duration::MAX);
     let retried = below().any(|call| call.attempts > 1);
-    let wait = match drill.injection.fault {
-        Fault::Delay(delay) => delay,
-        Fault::Error(_) => Duration::ZERO,
-        Fault::Blackhole | Fault::Outage => drill.injection_length().min(drill.snapshot_every),
-    };
+    let mut wait = drill.wait().unwrap_or_default();
+    if drill.injection.fault.level() >= Level::L2 {
+        wait = wait.min(drill.snapshot_every);
+    }
     let misses_deadline = wait >= deadline && !retried;
     Harm {
-        fails: misses_deadline || (matches!(drill.injection.fault, Fault::Error(_)) && !retried),
+        fails: misses_deadline || (drill.wait().is_none() && !retried),
         misses_deadline,
         breaker: below().chain(own).any(|call| call.breaker.is_some()),
         latency_ms: wait.min(deadline).as_secs_f64() * 1000.0,

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::exposure;
 use crate::condition::{Metric, Unit};
+use crate::fault::Fault;
 use crate::format;
-use crate::plan::{Drill, Fault, Mode};
+use crate::plan::{Drill, Mode};
 use crate::topology::{Probe, Subject};
 
 const RELEASE_MARGIN: Duration = Duration::from_secs(30 * 60);
@@ -221,6 +222,21 @@ impl Refusals<'_> {
         self.refuse_if(
             fault == Fault::Outage && (injection.tenant.is_some() || injection.ratios != [1.0]),
             "an outage hits every request of every tenant, so it takes no `tenant` and no `ratio`",
+        );
+        let is_narrowed = injection.route.is_some() || injection.method.is_some();
+        self.refuse_if(
+            fault == Fault::Outage && is_narrowed,
+            "an outage hits every request, so it takes no `route` and no `method`",
+        );
+        self.refuse_if(
+            !valid(&injection.matching) || (injection.matching < 1.0 && !is_narrowed),
+            "`matching` is the share of requests that have the `route` and `method`, so it needs one of them, and must be above 0%",
+        );
+        self.refuse_if(
+            self.mode == Mode::Simulated
+                && matches!(fault, Fault::Bandwidth(_))
+                && self.drill.rehearsal.reply_bytes.unwrap_or_default() == 0,
+            "a rehearsal of `bandwidth` needs the size of the target's replies: set [rehearsal] `reply_bytes`",
         );
         if !self.check_tenant("the injection", injection.tenant.as_deref()) {
             return;

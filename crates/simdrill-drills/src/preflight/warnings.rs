@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::blast_radius::BlastRadius;
 use super::{exposure, guards};
 use crate::condition::{Metric, Threshold, Unit};
+use crate::fault::Fault;
 use crate::format;
 use crate::measure::{MEAN_SAMPLES_MIN, samples_needed};
-use crate::plan::{Drill, Fault, Hypothesis, Mode};
+use crate::plan::{Drill, Hypothesis, Mode};
 use crate::topology::{Probe, Subject};
 
 /// With fewer expected than this, about one drill in a hundred injects no request.

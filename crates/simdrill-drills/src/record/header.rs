@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::format;
+use crate::live::Origin;
 use crate::plan::{Drill, Mode, Policy};
 use crate::preflight::BlastRadius;
 
@@ -46,6 +47,11 @@ pub struct Header {
     pub rollback_action: Option<String>,
     /// Each way in which `[policy]` loosens the default limits.
     pub policy: Vec<String>,
+    /// The drill file, without its comments and secrets. A record of 0.1.0 has none.
+    pub file: Option<String>,
+    /// The URLs and selectors that a live drill used.
+    #[serde(default)]
+    pub sources: Vec<Origin>,
 }
 
 /// The file whose creation stops a live drill.
@@ -117,6 +123,8 @@ impl Header {
                 )
             }),
             policy: loosened.into_iter().flatten().collect(),
+            file: drill.file.clone(),
+            sources: drill.sources.clone(),
         }
     }
 }

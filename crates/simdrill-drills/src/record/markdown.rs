@@ -1,4 +1,4 @@
-//! The record as Markdown. All text passes through [`escape`], so none of it becomes markup.
+//! The record as Markdown. All text is escaped or in a code block, so none of it becomes markup.
 
 use super::data::Record;
 use crate::format;
@@ -72,6 +72,9 @@ impl Record {
             .flat_map(|(kind, items)| items.iter().map(|item| [(*kind).to_owned(), item.clone()]));
         table(&mut page, "Problems", ["Kind", "Detail"], problems);
 
+        let sources = (header.sources.iter()).map(|it| [it.name.clone(), it.value.clone()]);
+        table(&mut page, "Sources", ["Item", "URL or selector"], sources);
+
         let entries = self.timeline.entries().iter();
         let entries = entries.map(|entry| {
             [
@@ -125,6 +128,13 @@ impl Record {
             ["Item", "Detail"],
             confirmed.chain(lapsed).chain(missing),
         );
+        if let Some(file) = &header.file {
+            page += "\n## The drill file\n\n";
+            // No text can end an indented block, as three backticks would end a fenced one.
+            for line in file.lines().filter(|line| !line.trim().is_empty()) {
+                page += &format!("    {}\n", format::one_line(line));
+            }
+        }
         page
     }
 }

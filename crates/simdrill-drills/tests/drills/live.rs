@@ -331,3 +331,26 @@ fn a_breaker_that_the_file_leaves_out_still_keeps_a_claim_from_holding() {
     assert_says(&counted.note, "the breaker of web->db opened");
     assert_says(&uncounted.note, "under half its usual part");
 }
+
+#[test]
+fn scrapes_that_straddle_a_window_can_neither_dilute_it_nor_hide_its_end() {
+    // Each slice may hold requests from the 4 s before it, and the window is the first 8 s.
+    let verdict = |that: &str, failing: std::ops::RangeInclusive<i64>, blur: Option<u64>| {
+        let mut drill = crate::fixture::drill();
+        drill.hypotheses = vec![crate::fixture::hypothesis("web", Some("test"), that)];
+        drill.hypotheses[0].window = Some(secs(0)..secs(8));
+        let record = crate::scrapes::run(drill, |scrape| {
+            let errors = if failing.contains(&scrape.at) { 20 } else { 0 };
+            (scrape.slice().errors, scrape.slice().blur) = (Some(errors), blur.map(secs));
+        });
+        record.hypotheses[0].verdict
+    };
+    assert_eq!(verdict("errors < 75%", 5..=12, None), Verdict::Insufficient);
+    assert_eq!(verdict("errors < 75%", 5..=12, Some(4)), Verdict::Refuted);
+    assert_eq!(verdict("errors < 15%", 9..=12, None), Verdict::Holds);
+    assert_eq!(
+        verdict("errors < 15%", 9..=12, Some(4)),
+        Verdict::Insufficient
+    );
+    assert_eq!(verdict("errors < 15%", 20..=24, Some(4)), Verdict::Holds);
+}

@@ -1,7 +1,8 @@
 //! What the layer and the proxy cost: `cargo run --release -p simdrill-live --example overhead`.
 //!
 //! The proxy runs in a process of its own, as it does in use. Its memory is read with `ps`.
-//! With the argument `grpc`, it measures only what a blackhole costs another tenant.
+//! With the argument `grpc`, it measures only what a blackhole costs another tenant, and with `tcp`
+//! only the proxy for databases.
 
 #![allow(
     clippy::disallowed_methods,
@@ -9,6 +10,7 @@
 )]
 
 mod neighbours;
+mod tcp;
 
 use axum::{Router, routing::get};
 use http::{Request, Response};
@@ -31,15 +33,24 @@ const SECRET: &str = "benchmark";
 const ROUND_TRIPS: usize = 20_000;
 
 fn main() -> Result {
-    let injector = Injector::builder("bench", TENANT, Token::new(SECRET)?).build()?;
+    let settings = || Token::new(SECRET).map(|token| Injector::builder("bench", TENANT, token));
+    let injector = settings()?.build()?;
     let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
     let runtime = tokio::runtime::Runtime::new()?;
     let argument = std::env::args().nth(1);
     if argument.as_deref() == Some("grpc") {
         return grpc(&runtime, any_port);
     }
+    if argument.as_deref() == Some("tcp") {
+        return tcp::measure();
+    }
     if let Some(upstream) = argument {
-        let proxy = runtime.block_on(Proxy::bind(injector, any_port, &upstream, any_port))?;
+        let proxy = match upstream.strip_prefix("tcp://") {
+            Some(upstream) => {
+                runtime.block_on(Proxy::bind_tcp(settings()?, any_port, upstream, any_port))?
+            }
+            None => runtime.block_on(Proxy::bind(injector, any_port, &upstream, any_port))?,
+        };
         println!("{} {}", proxy.address(), proxy.admin_address());
         runtime.block_on(proxy.serve_until(std::future::pending()));
         return Ok(());
@@ -58,18 +69,24 @@ fn main() -> Result {
     let upstream = listener.local_addr()?;
     runtime
         .spawn(axum::serve(listener, Router::new().route("/", get(async || "ok"))).into_future());
-    let proxy = ProxyProcess::start(upstream)?;
-    latency(upstream, proxy.address)?;
+    let proxy = ProxyProcess::start("http", upstream)?;
+    latency(
+        "proxy",
+        [upstream, proxy.address],
+        &request_from("public"),
+        "\r\n\r\nok",
+    )?;
     memory(&proxy)?;
-    grpc(&runtime, any_port)
+    grpc(&runtime, any_port)?;
+    tcp::measure()
 }
 
 fn grpc(runtime: &tokio::runtime::Runtime, any_port: SocketAddr) -> Result {
     let listener = runtime.block_on(tokio::net::TcpListener::bind(any_port))?;
-    let proxy = ProxyProcess::start(listener.local_addr()?)?;
+    let proxy = ProxyProcess::start("http", listener.local_addr()?)?;
     runtime.spawn(neighbours::upstream(listener));
     let blackhole = |is_on| match is_on {
-        true => proxy.start_blackhole(),
+        true => proxy.start_blackhole(TENANT),
         false => proxy.post("stop", ""),
     };
     runtime.block_on(neighbours::compare(proxy.address, TENANT, blackhole))
@@ -99,7 +116,12 @@ where
 }
 
 /// Direct and proxied requests take turns, so that both see the same machine.
-fn latency(upstream: SocketAddr, proxy: SocketAddr) -> Result {
+fn latency(
+    name: &str,
+    [upstream, proxy]: [SocketAddr; 2],
+    request: &str,
+    reply_end: &str,
+) -> Result {
     let mut routes = [
         (TcpStream::connect(upstream)?, vec![]),
         (TcpStream::connect(proxy)?, vec![]),
@@ -107,7 +129,7 @@ fn latency(upstream: SocketAddr, proxy: SocketAddr) -> Result {
     for _ in 0..ROUND_TRIPS {
         for (stream, times) in &mut routes {
             let start = Instant::now();
-            exchange(stream, &request_from("public"), "\r\n\r\nok")?;
+            exchange(stream, request, reply_end)?;
             times.push(start.elapsed());
         }
     }
@@ -116,7 +138,7 @@ fn latency(upstream: SocketAddr, proxy: SocketAddr) -> Result {
         times[times.len() / 2].as_secs_f64() * 1e3
     });
     println!(
-        "proxy: adds {:.3} ms at the median ({direct:.3} direct, {proxied:.3} proxied)",
+        "{name}: adds {:.3} ms at the median ({direct:.3} direct, {proxied:.3} proxied)",
         proxied - direct
     );
     Ok(())
@@ -124,7 +146,7 @@ fn latency(upstream: SocketAddr, proxy: SocketAddr) -> Result {
 
 fn memory(proxy: &ProxyProcess) -> Result {
     println!("proxy memory, idle: {:.1} MB", proxy.megabytes()?);
-    proxy.start_blackhole()?;
+    proxy.start_blackhole(TENANT)?;
     let mut held = Vec::new();
     for _ in 0..Injector::HOLD_MAX {
         let mut stream = TcpStream::connect(proxy.address)?;
@@ -194,10 +216,10 @@ struct ProxyProcess {
 }
 
 impl ProxyProcess {
-    fn start(upstream: SocketAddr) -> Result<Self> {
+    fn start(scheme: &str, upstream: SocketAddr) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         let mut child = command
-            .arg(format!("http://{upstream}"))
+            .arg(format!("{scheme}://{upstream}"))
             .stdout(Stdio::piped())
             .spawn()?;
         let mut line = String::new();
@@ -213,8 +235,8 @@ impl ProxyProcess {
         })
     }
 
-    fn start_blackhole(&self) -> Result {
-        let order = format!(r#"{{"fault":"blackhole","ratio":100,"tenant":"{TENANT}"}}"#);
+    fn start_blackhole(&self, tenant: &str) -> Result {
+        let order = format!(r#"{{"fault":"blackhole","ratio":100,"tenant":"{tenant}"}}"#);
         self.post("start", &order)
     }
 

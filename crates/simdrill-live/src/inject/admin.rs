@@ -3,8 +3,9 @@
 //! They listen on loopback only. Nothing changes without the token, and no body is read before the
 //! token has been checked.
 
-use super::fault::KINDS;
+use super::fault::{Fault, KINDS};
 use super::injection::{Denied, Order, Run};
+use super::scope::Scope;
 use super::shared::Shared;
 use crate::error::SetupError;
 use crate::protocol::{RUN_HEADER, Start, Started, Status};
@@ -133,12 +134,15 @@ impl Routes {
         let mut injection = self.shared.injection();
         let (current, yours) = (injection.current(), injection.belongs_to(run));
         drop(injection);
+        let (current, is_tcp) = (current.as_ref(), self.shared.is_tcp());
+        let kinds = KINDS.iter().filter(|kind| !(is_tcp && **kind == "error"));
         json(&Status {
             active: Some(current.is_some()),
             yours: Some(yours),
             service: Some(self.shared.service.clone()),
             tenant: Some(self.shared.tenant.clone()),
-            faults: Some(KINDS.map(String::from).into()),
+            narrows: Some(!is_tcp),
+            faults: Some(kinds.map(ToString::to_string).collect()),
             authorized: Some(authorized),
             fault: current.map(|(order, _)| order.fault.to_string()),
             ratio: current.map(|(order, _)| order.percent),
@@ -149,14 +153,19 @@ impl Routes {
     async fn start(&self, run: Run, body: Incoming) -> Result<Reply, Rejection> {
         let start: Start = serde_json::from_slice(&read(body).await?).map_err(bad_request)?;
         if start.tenant != self.shared.tenant {
-            let why = format!(
-                "this injector touches only the tenant {}",
-                self.shared.tenant
-            );
+            let why = match self.shared.tenant.as_str() {
+                "" => "this injector relays TCP and hits every caller, so `tenant` must be empty"
+                    .into(),
+                tenant => format!("this injector touches only the tenant {tenant}"),
+            };
             return Err((StatusCode::FORBIDDEN, why));
         }
         let order = Order {
             fault: start.fault.parse().map_err(bad_request)?,
+            scope: Scope {
+                route: start.route,
+                method: start.method,
+            },
             percent: (start.ratio.as_f64())
                 .filter(|percent| (0.0..=100.0).contains(percent))
                 .ok_or_else(|| bad_request("ratio is a percentage from 0 to 100"))?,
@@ -169,6 +178,14 @@ impl Routes {
             .filter(|limit| !limit.is_zero() && *limit <= TIME_LIMIT_MAX)
             .ok_or_else(|| bad_request("ttl_ms is from 1 to 86400000, which is 24 hours"))?,
         };
+        if (order.scope.route.as_ref()).is_some_and(|route| !route.starts_with('/')) {
+            return Err(bad_request("a route begins with /"));
+        }
+        if self.shared.is_tcp()
+            && (order.scope.is_narrow() || matches!(order.fault, Fault::Error(_)))
+        {
+            return Err(bad_request("TCP has no routes, methods or statuses"));
+        }
         leased(self.shared.injection().start(run, order))
     }
 }

@@ -1,9 +1,14 @@
-//! A response body that keeps its request counted as in flight until the last byte.
+//! A response body that keeps its request counted as in flight until the last byte, and that
+//! carries out the faults on a reply.
 
-use super::fault::is_grpc;
+use super::fault::{Failure, is_grpc};
 use super::metrics::{Meter, Outcome};
+use super::{pacer::Pacer, site::Harm};
 use bytes::Buf;
-use http::{Response, header::CONTENT_LENGTH};
+use http::{
+    Response, StatusCode,
+    header::{CONTENT_LENGTH, TRANSFER_ENCODING},
+};
 use http_body::{Body, Frame, SizeHint};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -20,7 +25,17 @@ pin_project_lite::pin_project! {
         outcome: Outcome,
         // A server stops reading at the declared length, without waiting for the end.
         bytes_left: Option<u64>,
+        pacer: Option<Box<Pacer>>,
+        cut: Option<Cut>,
     }
+}
+
+/// When a body ends, short of the length that its head declares. A layer cannot make an error of
+/// the service's own type, and this is the other thing on which a server breaks off a reply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Cut {
+    AfterHead,
+    AtOnce,
 }
 
 impl<B> FaultBody<B> {
@@ -46,6 +61,8 @@ impl<B> FaultBody<B> {
             meter: Some(meter),
             outcome,
             bytes_left,
+            pacer: None,
+            cut: None,
         })
     }
 
@@ -55,7 +72,57 @@ impl<B> FaultBody<B> {
             meter: None,
             outcome: Outcome::Error,
             bytes_left: None,
+            pacer: None,
+            cut: None,
         })
+    }
+
+    /// `is_head` says that the request's method allows the reply no body.
+    pub(crate) fn spoiled(
+        response: Response<B>,
+        meter: Meter,
+        harm: Harm,
+        is_head: bool,
+    ) -> Response<Self> {
+        if let Harm::Paced(pace) = harm {
+            let mut response = Self::measured(response, meter);
+            response.body_mut().pacer = Some(Box::new(Pacer::new(pace)));
+            return response;
+        }
+        meter.finish(Outcome::Error);
+        let head = response.map(drop);
+        let has_no_body = is_head
+            || head.status().is_informational()
+            || matches!(
+                head.status(),
+                StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
+            );
+        match has_no_body || Outcome::of_grpc(head.headers()).is_some() {
+            true => Self::reset(is_grpc(head.headers())),
+            false => Self::broken(head, Cut::AfterHead),
+        }
+    }
+
+    /// On HTTP/1, the server closes the connection before it has sent this reply's head.
+    pub(super) fn reset(grpc: bool) -> Response<Self> {
+        match grpc {
+            true => Self::failure(Failure::RESET.head(grpc)),
+            false => Self::broken(Failure::RESET.head(grpc), Cut::AtOnce),
+        }
+    }
+
+    fn broken(head: Response<()>, cut: Cut) -> Response<Self> {
+        let mut response = Self::failure(head);
+        response.body_mut().cut = Some(cut);
+        let headers = response.headers_mut();
+        headers.remove(TRANSFER_ENCODING);
+        if headers
+            .get(CONTENT_LENGTH)
+            .is_none_or(|length| length == "0")
+        {
+            headers.insert(CONTENT_LENGTH, 1.into());
+        }
+        response
     }
 }
 
@@ -68,6 +135,12 @@ impl<B: Body> Body for FaultBody<B> {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let this = self.project();
+        if *this.cut == Some(Cut::AfterHead) {
+            // The server sends what it has while it waits.
+            *this.cut = Some(Cut::AtOnce);
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         let Some(mut inner) = this.inner.as_pin_mut() else {
             return Poll::Ready(None);
         };
@@ -79,6 +152,9 @@ impl<B: Body> Body for FaultBody<B> {
             // From here on, a drop means that the caller gave up part of the way through.
             meter.outcome = Outcome::DeadlineExceeded;
         }
+        if let Some(pacer) = this.pacer {
+            ready!(pacer.poll_ready(context, this.bytes_left.or(inner.size_hint().exact())));
+        }
         let frame = ready!(inner.as_mut().poll_frame(context));
         let ended = match &frame {
             None => Some(*this.outcome),
@@ -87,7 +163,12 @@ impl<B: Body> Body for FaultBody<B> {
                 Some(data) => {
                     let length = data.remaining() as u64;
                     *this.bytes_left = this.bytes_left.map(|left| left.saturating_sub(length));
-                    (*this.bytes_left == Some(0) || inner.is_end_stream()).then_some(*this.outcome)
+                    let is_waiting = this.pacer.as_mut().is_some_and(|pacer| {
+                        pacer.sent(length);
+                        pacer.is_waiting()
+                    });
+                    let is_last = inner.is_end_stream() && !is_waiting;
+                    (*this.bytes_left == Some(0) || is_last).then_some(*this.outcome)
                 }
                 None => frame
                     .trailers_ref()
@@ -104,12 +185,16 @@ impl<B: Body> Body for FaultBody<B> {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.inner.as_ref().is_none_or(Body::is_end_stream)
+        self.cut.is_none()
+            && self.pacer.as_ref().is_none_or(|pacer| !pacer.is_waiting())
+            && self.inner.as_ref().is_none_or(Body::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.inner
-            .as_ref()
-            .map_or(SizeHint::with_exact(0), Body::size_hint)
+        match &self.inner {
+            Some(inner) => inner.size_hint(),
+            None if self.cut.is_some() => SizeHint::new(),
+            None => SizeHint::with_exact(0),
+        }
     }
 }

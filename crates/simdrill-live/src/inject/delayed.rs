@@ -1,10 +1,10 @@
-//! A delayed request in the layer, which outlives a caller who gives up.
+//! A request in the layer that is delayed or loses its reply, and so outlives a caller who gives up.
 //!
 //! A slow network delivers a request whether or not its sender still waits. Dropping it here would
 //! hide the retry storms and double writes that a delay drill is there to find.
 
+use super::hold::Hold;
 use super::metrics::{Injected, Meter};
-use super::site::Hold;
 use std::{pin::Pin, sync::Arc, time::Duration};
 use tokio::runtime::Handle;
 
@@ -15,14 +15,22 @@ pub(crate) const ABANDONED_MAX: Duration = Duration::from_secs(60);
 pub(super) struct Delayed<T: 'static>(Option<Rest<T>>);
 
 struct Rest<T> {
-    hold: Hold,
+    hold: Option<Hold>,
     serve: Pin<Box<dyn Future<Output = T> + Send>>,
     injected: Option<Arc<Injected>>,
 }
 
+impl<T> Rest<T> {
+    async fn wait(&mut self) {
+        if let Some(hold) = &mut self.hold {
+            hold.over().await;
+        }
+    }
+}
+
 impl<T> Delayed<T> {
     pub(super) fn new(
-        hold: Hold,
+        hold: Option<Hold>,
         meter: &Meter,
         serve: impl Future<Output = T> + Send + 'static,
     ) -> Self {
@@ -35,7 +43,7 @@ impl<T> Delayed<T> {
 
     pub(super) async fn served(mut self) -> T {
         let rest = self.0.as_mut().expect("only this and a drop take the rest");
-        rest.hold.over().await;
+        rest.wait().await;
         let reply = rest.serve.as_mut().await;
         self.0 = None;
         reply
@@ -49,7 +57,7 @@ impl<T> Drop for Delayed<T> {
             && let Ok(runtime) = Handle::try_current()
         {
             runtime.spawn(async move {
-                rest.hold.over().await;
+                rest.wait().await;
                 let _ = tokio::time::timeout(ABANDONED_MAX, rest.serve).await;
                 drop(rest.injected);
             });

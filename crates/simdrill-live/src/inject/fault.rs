@@ -1,19 +1,36 @@
 //! The faults that the layer injects, and the replies that it makes up.
 
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
-use std::{fmt, str::FromStr, time::Duration};
+use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
 /// Asks for a fault on a request, and marks a reply that the layer made up.
 pub(super) const FAULT_HEADER: &str = "x-fault";
 
 /// An outage is missing on purpose: it would touch every tenant.
-pub(super) const KINDS: [&str; 3] = ["delay", "error", "blackhole"];
+pub(super) const KINDS: [&str; 9] = [
+    "delay",
+    "error",
+    "blackhole",
+    "jitter",
+    "slow_body",
+    "bandwidth",
+    "reset",
+    "cut_body",
+    "lose_reply",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fault {
     Delay(Duration),
+    Jitter(Duration),
+    SlowBody(Duration),
+    /// In kilobytes a second.
+    Bandwidth(NonZeroU32),
     Error(StatusCode),
+    Reset,
+    CutBody,
     Blackhole,
+    LoseReply,
 }
 
 /// A reply that the injector makes up.
@@ -26,9 +43,9 @@ pub(crate) struct Failure {
 impl Fault {
     pub(super) fn level(self) -> u8 {
         match self {
-            Self::Delay(_) => 0,
-            Self::Error(_) => 1,
-            Self::Blackhole => 2,
+            Self::Delay(_) | Self::Jitter(_) | Self::SlowBody(_) | Self::Bandwidth(_) => 0,
+            Self::Error(_) | Self::Reset | Self::CutBody => 1,
+            Self::Blackhole | Self::LoseReply => 2,
         }
     }
 }
@@ -38,11 +55,17 @@ impl FromStr for Fault {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (kind, value) = text.split_once(':').unwrap_or((text, ""));
+        let time = || {
+            (value.trim().parse::<u32>())
+                .map(|milliseconds| Duration::from_millis(milliseconds.into()))
+                .map_err(|_| "a delay is a whole number of milliseconds, as in delay:500")
+        };
         match (kind.trim().to_ascii_lowercase().as_str(), value.trim()) {
-            ("delay", milliseconds) => milliseconds
-                .parse::<u32>()
-                .map(|milliseconds| Self::Delay(Duration::from_millis(milliseconds.into())))
-                .map_err(|_| "a delay is a whole number of milliseconds, as in delay:500"),
+            ("delay", _) => time().map(Self::Delay),
+            ("jitter", _) => time().map(Self::Jitter),
+            ("slow_body", _) => time().map(Self::SlowBody),
+            ("bandwidth", rate) => (rate.parse().map(Self::Bandwidth))
+                .map_err(|_| "a bandwidth is whole kilobytes a second, as in bandwidth:64"),
             ("error", status) => status
                 .parse::<StatusCode>()
                 .ok()
@@ -50,7 +73,14 @@ impl FromStr for Fault {
                 .map(Self::Error)
                 .ok_or("an error is an HTTP status from 400 to 599, as in error:503"),
             ("blackhole", "") => Ok(Self::Blackhole),
-            _ => Err("this injector's faults are delay:MILLISECONDS, error:STATUS and blackhole"),
+            ("reset", "") => Ok(Self::Reset),
+            ("cut_body", "") => Ok(Self::CutBody),
+            ("lose_reply", "") => Ok(Self::LoseReply),
+            _ => Err(
+                "this injector's faults are delay:MILLISECONDS, error:STATUS, blackhole, \
+                 jitter:MILLISECONDS, slow_body:MILLISECONDS, bandwidth:KILOBYTES, reset, cut_body \
+                 and lose_reply",
+            ),
         }
     }
 }
@@ -61,6 +91,12 @@ impl fmt::Display for Fault {
             Self::Delay(by) => write!(formatter, "delay:{}", by.as_millis()),
             Self::Error(status) => write!(formatter, "error:{}", status.as_u16()),
             Self::Blackhole => formatter.write_str("blackhole"),
+            Self::Jitter(up_to) => write!(formatter, "jitter:{}", up_to.as_millis()),
+            Self::SlowBody(by) => write!(formatter, "slow_body:{}", by.as_millis()),
+            Self::Bandwidth(kilobytes) => write!(formatter, "bandwidth:{kilobytes}"),
+            Self::Reset => formatter.write_str("reset"),
+            Self::CutBody => formatter.write_str("cut_body"),
+            Self::LoseReply => formatter.write_str("lose_reply"),
         }
     }
 }
@@ -78,6 +114,18 @@ impl Failure {
     pub(crate) const BLACKHOLE: Self = Self {
         status: StatusCode::GATEWAY_TIMEOUT,
         cause: "blackhole",
+    };
+
+    /// What a request whose reply was lost gets when the injection ends.
+    pub(crate) const LOST_REPLY: Self = Self {
+        status: StatusCode::GATEWAY_TIMEOUT,
+        cause: "lose-reply",
+    };
+
+    /// Stands for a reset where the connection is not this request's alone, or not ours to break.
+    pub(crate) const RESET: Self = Self {
+        status: StatusCode::BAD_GATEWAY,
+        cause: "reset",
     };
 
     pub(super) const HOLD_LIMIT: Self = Self {

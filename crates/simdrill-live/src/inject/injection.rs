@@ -5,12 +5,13 @@
 //! that arrives after its own stop, or a ramp step after a stop by hand, injects nothing.
 
 use super::fault::Fault;
+use super::scope::Scope;
 use crate::protocol::LEASE;
-use http::HeaderValue;
+use http::{HeaderValue, Method};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::{fmt, sync::mpsc::Sender, time::Duration};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
@@ -19,9 +20,10 @@ const ENDED_RUNS_MAX: usize = 64;
 /// The runner's name for its run. Commands typed by hand have none.
 pub(super) type Run = Option<HeaderValue>;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(super) struct Order {
     pub(super) fault: Fault,
+    pub(super) scope: Scope,
     pub(super) percent: f64,
     pub(super) seed: u64,
     pub(super) time_limit: Duration,
@@ -37,6 +39,8 @@ pub(super) enum Denied {
 pub(super) struct Injection {
     active: Option<Active>,
     ended_runs: VecDeque<HeaderValue>,
+    /// Gets a line for each start, ramp step and end.
+    pub(super) log: Option<Sender<String>>,
 }
 
 #[derive(Debug)]
@@ -63,23 +67,27 @@ impl Injection {
         {
             return Err(Denied::AlreadyEnded);
         }
-        match &mut self.active {
+        let line = match &mut self.active {
             Some(active) if run.is_some() && active.run == run => {
                 active.order.percent = order.percent;
                 active.renew();
+                format!("ramped to {}", active.order)
             }
             Some(_) => return Err(Denied::AnotherIsRunning),
             None => {
                 let now = Instant::now();
+                let line = format!("started {order}, for at most {:?}", order.time_limit);
                 self.active = Some(Active {
                     run,
-                    order,
                     draws: ChaCha8Rng::seed_from_u64(order.seed),
                     limit: now + order.time_limit,
                     end: watch::Sender::new(now + order.time_limit.min(LEASE)),
+                    order,
                 });
+                line
             }
-        }
+        };
+        self.tell(line);
         Ok(())
     }
 
@@ -95,13 +103,27 @@ impl Injection {
 
     /// Ends this run's injection. A stop that names no run ends whichever is running.
     pub(super) fn stop(&mut self, run: Run) {
+        self.expire();
         let stopped = self
             .active
             .take_if(|active| run.is_none() || active.run == run);
+        if let Some(Active { order, .. }) = &stopped {
+            let by = if run.is_some() {
+                "by its drill"
+            } else {
+                "by hand, or for a shutdown"
+            };
+            self.tell(format!("stopped {order}, {by}"));
+        }
         self.remember(stopped.map_or(run, |active| active.run));
     }
 
+    pub(super) fn covers(&self, method: &Method, path: &str) -> bool {
+        (self.active.as_ref()).is_some_and(|active| active.order.scope.covers(method, path))
+    }
+
     /// Decides the fate of one of the test tenant's requests, which may have `asked` for a fault.
+    /// Jitter comes back with the time that was drawn for it.
     pub(super) fn draw(&mut self, asked: Option<Fault>) -> Option<(Fault, End)> {
         self.expire();
         let active = self.active.as_mut()?;
@@ -109,9 +131,12 @@ impl Injection {
         let fault = match asked.filter(|asked| asked.level() <= active.order.fault.level()) {
             Some(asked) => asked,
             None => {
-                let draw = f64::from(active.draws.next_u32()) / (f64::from(u32::MAX) + 1.0);
-                (draw * 100.0 < active.order.percent).then_some(active.order.fault)?
+                (active.fraction() * 100.0 < active.order.percent).then_some(active.order.fault)?
             }
+        };
+        let fault = match fault {
+            Fault::Jitter(up_to) => Fault::Jitter(up_to.mul_f64(active.fraction())),
+            fault => fault,
         };
         Some((fault, End(active.end.subscribe())))
     }
@@ -120,18 +145,27 @@ impl Injection {
     pub(super) fn current(&mut self) -> Option<(Order, Duration)> {
         self.expire();
         let active = self.active.as_ref()?;
-        Some((active.order, *active.end.borrow() - Instant::now()))
+        Some((active.order.clone(), *active.end.borrow() - Instant::now()))
     }
 
     pub(super) fn belongs_to(&self, run: &Run) -> bool {
         (self.active.as_ref()).is_some_and(|active| active.run == *run)
     }
 
-    fn expire(&mut self) {
+    pub(super) fn expire(&mut self) {
         let is_over = |active: &mut Active| *active.end.borrow() <= Instant::now();
         if let Some(expired) = self.active.take_if(is_over) {
+            let why = match *expired.end.borrow() == expired.limit {
+                true => "at its time limit",
+                false => "since its drill no longer renewed it",
+            };
+            self.tell(format!("stopped {}, {why}", expired.order));
             self.remember(expired.run);
         }
+    }
+
+    fn tell(&self, line: String) {
+        let _ = self.log.as_ref().map(|log| log.send(line));
     }
 
     fn remember(&mut self, ended: Run) {
@@ -142,7 +176,21 @@ impl Injection {
     }
 }
 
+impl fmt::Display for Order {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} for {}% of{} requests",
+            self.fault, self.percent, self.scope
+        )
+    }
+}
+
 impl Active {
+    fn fraction(&mut self) -> f64 {
+        f64::from(self.draws.next_u32()) / (f64::from(u32::MAX) + 1.0)
+    }
+
     fn renew(&self) {
         self.end
             .send_replace(self.limit.min(Instant::now() + LEASE));
@@ -172,6 +220,7 @@ mod tests {
         let (fault, time_limit) = (Fault::Blackhole, SECOND * seconds);
         Order {
             fault,
+            scope: Scope::default(),
             percent,
             seed,
             time_limit,
@@ -216,6 +265,54 @@ mod tests {
         assert_eq!(start.elapsed(), SECOND * 35);
         assert!(injection.draw(None).is_none());
         assert_eq!(injection.renew(&run("a")), Err(Denied::AlreadyEnded));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn jitter_is_spread_evenly_up_to_its_limit() {
+        let fault = Fault::Jitter(SECOND);
+        let mut injection = started(Order {
+            fault,
+            ..order(100.0, 1, 300)
+        });
+        let mut quarters = [0_u32; 4];
+        for _ in 0..4000 {
+            let Some((Fault::Jitter(wait), _)) = injection.draw(None) else {
+                panic!()
+            };
+            quarters[wait.as_millis() as usize / 250] += 1;
+        }
+        assert!(
+            quarters.iter().all(|count| count.abs_diff(1000) < 85),
+            "{quarters:?}"
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_start_and_each_kind_of_end_is_logged_once() {
+        let (log, lines) = std::sync::mpsc::channel();
+        let mut injection = Injection {
+            log: Some(log),
+            ..Injection::default()
+        };
+        for (name, seconds) in [("limit", 10), ("lease", 300)] {
+            injection.start(run(name), order(5.0, 1, seconds)).unwrap();
+            advance(SECOND * 20).await;
+            injection.stop(run(name));
+        }
+        injection.start(run("a"), order(5.0, 1, 300)).unwrap();
+        injection.start(run("a"), order(9.0, 1, 300)).unwrap();
+        injection.stop(run("a"));
+        injection.stop(None);
+        let expected = [
+            "started blackhole for 5% of requests, for at most 10s",
+            "stopped blackhole for 5% of requests, at its time limit",
+            "started blackhole for 5% of requests, for at most 300s",
+            "stopped blackhole for 5% of requests, since its drill no longer renewed it",
+            "started blackhole for 5% of requests, for at most 300s",
+            "ramped to blackhole for 9% of requests",
+            "stopped blackhole for 9% of requests, by its drill",
+        ];
+        assert_eq!(Vec::from_iter(lines.try_iter()), expected);
     }
 
     #[tokio::test(start_paused = true)]

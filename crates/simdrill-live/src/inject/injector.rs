@@ -9,7 +9,7 @@ use crate::error::SetupError;
 use crate::token::Token;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use tokio::sync::Semaphore;
 
 /// Injects faults into one service for one test tenant, when a drill asks. Clones share everything.
@@ -81,6 +81,16 @@ impl Injector {
         Site::new(&self.0, &self.0.service, true)
     }
 
+    /// Sends `log` a line whenever an injection starts, ramps or ends.
+    pub(crate) fn log_to(&self, log: mpsc::Sender<String>) {
+        self.0.injection().log = Some(log);
+    }
+
+    /// An injection ends on time by itself, but only this notices that when no request comes.
+    pub(crate) fn notice_end(&self) {
+        self.0.injection().expire();
+    }
+
     /// Ends whatever injection is running, and so releases the requests that it holds.
     pub(crate) fn stop(&self) {
         self.0.injection().stop(None);
@@ -94,8 +104,8 @@ impl InjectorBuilder {
         self
     }
 
-    /// Holds at most this many requests at once. Past that, a delay is skipped, a blackhole answers
-    /// 503, and the runner stops the drill.
+    /// Holds at most this many requests at once. Past that, a blackhole answers 503, any other
+    /// fault that waits is skipped, and the runner stops the drill.
     pub fn hold_max(mut self, requests: usize) -> Self {
         self.hold_max = requests;
         self
@@ -103,6 +113,21 @@ impl InjectorBuilder {
 
     /// Checks the names and makes the injector, which is idle until a drill starts.
     pub fn build(self) -> Result<Injector, SetupError> {
+        let tenant = &self.tenant;
+        // An empty name would match every request that names no tenant.
+        if tenant.is_empty() || tenant.trim() != tenant || tenant.contains(char::is_control) {
+            return Err(SetupError::TenantName(self.tenant));
+        }
+        self.finish()
+    }
+
+    /// An injector for a stream of bytes, which has no tenants.
+    pub(crate) fn build_for_tcp(mut self) -> Result<Injector, SetupError> {
+        self.tenant.clear();
+        self.finish()
+    }
+
+    fn finish(self) -> Result<Injector, SetupError> {
         let Self {
             service,
             tenant,
@@ -112,10 +137,6 @@ impl InjectorBuilder {
         } = self;
         if service.trim().is_empty() {
             return Err(SetupError::ServiceName);
-        }
-        // An empty name would match every request that names no tenant.
-        if tenant.is_empty() || tenant.trim() != tenant || tenant.contains(char::is_control) {
-            return Err(SetupError::TenantName(tenant));
         }
         let Ok(tenant_header) = tenant_header.parse() else {
             return Err(SetupError::HeaderName(tenant_header));

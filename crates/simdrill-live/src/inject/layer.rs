@@ -8,7 +8,7 @@ use super::delayed::Delayed;
 use super::fault::{Failure, is_grpc};
 use super::metrics::{Meter, Outcome};
 use super::site::{Fate, Site};
-use http::{Request, Response, Version};
+use http::{Method, Request, Response, Version};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -78,7 +78,9 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (meter, fate) = self.site.admit(request.headers());
+        let (meter, fate) =
+            self.site
+                .admit(request.method(), request.uri().path(), request.headers());
         let response: Pin<Box<dyn Future<Output = _> + Send>> = match fate {
             Fate::Served => {
                 let route = Route::Untouched {
@@ -102,9 +104,35 @@ where
                     fail(Failure::BLACKHOLE, grpc, meter)
                 })
             }
+            Fate::Reset => {
+                let grpc = is_grpc(request.headers());
+                Box::pin(async move {
+                    meter.fail(Failure::RESET);
+                    Ok(FaultBody::reset(grpc))
+                })
+            }
+            Fate::Unanswered(mut hold) => {
+                let (grpc, response) = (is_grpc(request.headers()), self.inner.call(request));
+                let work = Delayed::new(None, &meter, async move { drop(response.await) });
+                Box::pin(async move {
+                    work.served().await;
+                    hold.over().await;
+                    fail(Failure::LOST_REPLY, grpc, meter)
+                })
+            }
+            Fate::Spoiled(harm) => {
+                let (is_head, response) =
+                    (request.method() == Method::HEAD, self.inner.call(request));
+                Box::pin(async move {
+                    match response.await {
+                        Ok(response) => Ok(FaultBody::spoiled(response, meter, harm, is_head)),
+                        failed => measure(failed, meter),
+                    }
+                })
+            }
             Fate::Delayed(hold) => {
                 let mut inner = self.inner.clone();
-                let delayed = Delayed::new(hold, &meter, async move {
+                let delayed = Delayed::new(Some(hold), &meter, async move {
                     poll_fn(|context| inner.poll_ready(context)).await?;
                     inner.call(request).await
                 });

@@ -34,7 +34,7 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Metrics {
+pub(crate) struct Metrics {
     registry: Registry,
     requests: IntCounterVec,
     duration: HistogramVec,
@@ -47,7 +47,7 @@ pub(super) struct Metrics {
 
 /// The series of one service or call.
 #[derive(Debug)]
-pub(super) struct ServiceSeries {
+pub(crate) struct ServiceSeries {
     metrics: Metrics,
     service: String,
     tenants: RwLock<BTreeMap<String, Arc<TenantSeries>>>,
@@ -78,7 +78,7 @@ pub(crate) struct Meter {
 pub(crate) struct Injected(IntGauge);
 
 impl Metrics {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let registry = Registry::new();
         let labels = ["service", "tenant"];
         let counter = |name, help, labels: &[&str]| {
@@ -124,7 +124,7 @@ impl Metrics {
     }
 
     /// The test tenant's series exist from the start, so other tenants cannot crowd it out.
-    pub(super) fn service(&self, service: &str, test_tenant: &str) -> ServiceSeries {
+    pub(crate) fn service(&self, service: &str, test_tenant: &str) -> ServiceSeries {
         let series = self.tenant(service, test_tenant);
         ServiceSeries {
             metrics: self.clone(),
@@ -137,7 +137,7 @@ impl Metrics {
         self.breaker_opens.with_label_values(&[call])
     }
 
-    pub(super) fn render(&self) -> String {
+    pub(crate) fn render(&self) -> String {
         TextEncoder::new()
             .encode_to_string(&self.registry.gather())
             .expect("gathered families have names and samples")
@@ -158,7 +158,7 @@ impl Metrics {
 }
 
 impl ServiceSeries {
-    pub(super) fn begin(&self, tenant: &str) -> Meter {
+    pub(crate) fn begin(&self, tenant: &str) -> Meter {
         let series = self.series_of(tenant);
         series.in_flight.inc();
         Meter {
@@ -192,6 +192,11 @@ impl Meter {
 
     pub(crate) fn injected(&self) -> Option<Arc<Injected>> {
         self.injected.clone()
+    }
+
+    /// Counts the request's duration from when it should have been sent.
+    pub(crate) fn was_due(&mut self, at: Instant) {
+        self.arrived = at;
     }
 
     /// Takes time that the caller did not wait off the request's duration.

@@ -7,10 +7,13 @@ mod admin;
 mod body;
 mod delayed;
 mod fault;
+mod hold;
 mod injection;
 mod injector;
 mod layer;
 mod metrics;
+mod pacer;
+mod scope;
 mod shared;
 mod site;
 
@@ -21,5 +24,6 @@ pub use layer::{FaultFuture, FaultLayer, FaultService};
 
 pub(crate) use delayed::ABANDONED_MAX;
 pub(crate) use fault::{Failure, is_grpc};
-pub(crate) use metrics::{Meter, Outcome};
-pub(crate) use site::{Fate, Site};
+pub(crate) use hold::{Hold, Pace};
+pub(crate) use metrics::{Meter, Metrics, Outcome, ServiceSeries};
+pub(crate) use site::{Fate, Harm, Site};

@@ -1,13 +1,12 @@
-//! Decides each request's fate from its headers. The layer and the proxy only carry it out.
+//! Decides each request's fate from its head. The layer and the proxy only carry it out.
 
 use super::fault::{FAULT_HEADER, Failure, Fault};
-use super::injection::End;
+use super::hold::{Hold, Pace};
 use super::metrics::{Meter, ServiceSeries};
 use super::shared::Shared;
-use http::HeaderMap;
-use std::sync::Arc;
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, timeout_at};
+use http::{HeaderMap, Method};
+use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
 
 /// A service or a call whose requests are measured.
 #[derive(Debug)]
@@ -25,14 +24,18 @@ pub(crate) enum Fate {
     Delayed(Hold),
     /// It is never served, and gets [`Failure::BLACKHOLE`] when the hold is over.
     Blackholed(Hold),
+    /// It is never served, and its connection breaks.
+    Reset,
+    /// It is served, and gets [`Failure::LOST_REPLY`] in place of the reply when the hold is over.
+    Unanswered(Hold),
+    /// It is served, and then this happens to its reply.
+    Spoiled(Harm),
 }
 
-/// One of the limited places for a held request.
 #[derive(Debug)]
-pub(crate) struct Hold {
-    place: Option<OwnedSemaphorePermit>,
-    until: Option<Instant>,
-    end: End,
+pub(crate) enum Harm {
+    Cut,
+    Paced(Pace),
 }
 
 impl Site {
@@ -44,11 +47,11 @@ impl Site {
         }
     }
 
-    pub(crate) fn admit(&self, headers: &HeaderMap) -> (Meter, Fate) {
+    pub(crate) fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> (Meter, Fate) {
         let tenant = self.tenant_of(headers);
         let mut meter = self.series.begin(tenant);
         let fate = match self.injects && tenant == self.shared.tenant {
-            true => self.draw(headers, &mut meter),
+            true => self.draw(method, path, headers, &mut meter),
             false => Fate::Served,
         };
         (meter, fate)
@@ -63,11 +66,16 @@ impl Site {
         }
     }
 
-    fn draw(&self, headers: &HeaderMap, meter: &mut Meter) -> Fate {
+    fn draw(&self, method: &Method, path: &str, headers: &HeaderMap, meter: &mut Meter) -> Fate {
         let asked = headers
             .get(FAULT_HEADER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
-        let Some((fault, end)) = self.shared.injection().draw(asked) else {
+        let mut injection = self.shared.injection();
+        let drawn = injection
+            .covers(method, path)
+            .then(|| injection.draw(asked));
+        drop(injection);
+        let Some((fault, end)) = drawn.flatten() else {
             return Fate::Served;
         };
         let hold = |until| {
@@ -77,30 +85,32 @@ impl Site {
             }
             place.is_some().then_some(Hold { place, until, end })
         };
+        let pace = |hold, pause, kilobytes_per_second| {
+            Fate::Spoiled(Harm::Paced(Pace {
+                hold,
+                pause,
+                kilobytes_per_second,
+            }))
+        };
         let fate = match fault {
-            Fault::Error(status) => Fate::Failed(Failure::error(status)),
+            Fault::Error(status) => Some(Fate::Failed(Failure::error(status))),
+            Fault::Reset => Some(Fate::Reset),
+            Fault::CutBody => Some(Fate::Spoiled(Harm::Cut)),
             Fault::Blackhole => {
-                hold(None).map_or(Fate::Failed(Failure::HOLD_LIMIT), Fate::Blackholed)
+                Some(hold(None).map_or(Fate::Failed(Failure::HOLD_LIMIT), Fate::Blackholed))
             }
-            Fault::Delay(by) => match hold(Some(Instant::now() + by)) {
-                Some(hold) => Fate::Delayed(hold),
-                // A drill that was approved to delay requests must not fail them.
-                None => return Fate::Served,
-            },
+            Fault::LoseReply => hold(None).map(Fate::Unanswered),
+            Fault::Delay(by) | Fault::Jitter(by) => {
+                hold(Some(Instant::now() + by)).map(Fate::Delayed)
+            }
+            Fault::SlowBody(by) => hold(None).map(|hold| pace(hold, by, None)),
+            Fault::Bandwidth(rate) => hold(None).map(|hold| pace(hold, Duration::ZERO, Some(rate))),
+        };
+        // Past the hold limit, a drill that was approved to let requests through must not fail them.
+        let Some(fate) = fate else {
+            return Fate::Served;
         };
         meter.mark_injected();
         fate
-    }
-}
-
-impl Hold {
-    /// Waits, and gives the place back. It may be cancelled and called again.
-    pub(crate) async fn over(&mut self) {
-        match self.until {
-            // The end of the injection cuts a delay short, so no rollback waits for it.
-            Some(until) => drop(timeout_at(until, self.end.reached()).await),
-            None => self.end.reached().await,
-        }
-        self.place = None;
     }
 }

@@ -9,26 +9,32 @@
 mod gate;
 mod http1;
 mod http2;
+mod inbox;
+mod paced;
+mod tcp;
 
 use crate::client::Url;
 use crate::error::SetupError;
-use crate::inject::{Admin, Injector};
-use crate::serve::accept;
+use crate::inject::{Admin, Injector, InjectorBuilder};
+use crate::serve::{accept, raise_open_files};
 use crate::upstream::Upstream;
 use gate::Gate;
-use http1::Inbox;
+use inbox::Inbox;
 use std::io::{self, Cursor};
 use std::net::{IpAddr, SocketAddr};
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::sync::{Arc, mpsc};
+use std::{pin::pin, time::Duration};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 /// Under the 30 s that Kubernetes allows by default between its two signals.
 const DRAIN_MAX: Duration = Duration::from_secs(25);
 /// How long a drain waits for the first request of a caller who has already connected.
 const FIRST_REQUEST_GRACE: Duration = Duration::from_secs(1);
+/// How soon the log tells of an injection that has ended by itself.
+const NOTICE_EVERY: Duration = Duration::from_millis(500);
 const BACKLOG: u32 = 4096;
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0";
 
@@ -40,6 +46,7 @@ pub struct Proxy {
     address: SocketAddr,
     admin: Admin,
     upstream: Upstream,
+    is_tcp: bool,
 }
 
 impl Proxy {
@@ -51,7 +58,35 @@ impl Proxy {
         upstream: &str,
         admin: SocketAddr,
     ) -> Result<Self, SetupError> {
-        let upstream = Upstream::new(Url::parse_base(upstream).map_err(SetupError::Upstream)?);
+        let upstream = Url::parse_base(upstream).map_err(SetupError::Upstream)?;
+        Self::bind_to(injector, listen, Upstream::new(upstream), admin).await
+    }
+
+    /// The same for a relay of bytes to `upstream`, which is `HOST:PORT`. It knows no tenants, so
+    /// the one in `settings` is dropped, and a fault may hit any caller.
+    pub async fn bind_tcp(
+        settings: InjectorBuilder,
+        listen: SocketAddr,
+        upstream: &str,
+        admin: SocketAddr,
+    ) -> Result<Self, SetupError> {
+        let upstream = (Url::parse_base(&format!("http://{upstream}")).ok())
+            .filter(|url| url.uri().port().is_some() && url.prefix().is_empty())
+            .ok_or("must be a host and a port alone, such as tcp://127.0.0.1:6379");
+        let upstream = Upstream::new(upstream.map_err(|why| SetupError::Upstream(why.into()))?);
+        let proxy = Self::bind_to(settings.build_for_tcp()?, listen, upstream, admin).await?;
+        Ok(Self {
+            is_tcp: true,
+            ..proxy
+        })
+    }
+
+    async fn bind_to(
+        injector: Injector,
+        listen: SocketAddr,
+        upstream: Upstream,
+        admin: SocketAddr,
+    ) -> Result<Self, SetupError> {
         let admin = injector.admin(admin).await?.with_upstream(upstream.clone());
         let failed = |source| SetupError::Listen {
             address: listen,
@@ -69,20 +104,20 @@ impl Proxy {
                 "is one of the proxy's own addresses".into(),
             ));
         }
-        #[cfg(unix)]
-        {
-            use rustix::process::{Resource, getrlimit, setrlimit};
-            let mut limit = getrlimit(Resource::Nofile);
-            limit.current = limit.maximum;
-            let _ = setrlimit(Resource::Nofile, limit);
-        }
+        raise_open_files();
         Ok(Self {
             injector,
             listener,
             address,
             admin,
             upstream,
+            is_tcp: false,
         })
+    }
+
+    /// Sends `log` a line whenever an injection starts, ramps or ends.
+    pub fn log_to(&self, log: mpsc::Sender<String>) {
+        self.injector.log_to(log);
     }
 
     /// The address that takes traffic.
@@ -102,9 +137,12 @@ impl Proxy {
         let draining = watch::Sender::new(false);
         let traffic = async {
             let (listener, mut stop) = (self.listener, pin!(stop));
+            let mut notices = interval(NOTICE_EVERY);
+            notices.set_missed_tick_behavior(MissedTickBehavior::Skip);
             loop {
                 let (stream, peer) = tokio::select! {
                     () = &mut stop => break,
+                    _ = notices.tick() => { self.injector.notice_end(); continue }
                     caller = accept(&listener) => caller,
                 };
                 let gate = Gate {
@@ -113,7 +151,10 @@ impl Proxy {
                     peer: peer.ip().to_canonical(),
                     draining: draining.subscribe(),
                 };
-                tokio::spawn(serve_caller(stream, gate));
+                match self.is_tcp {
+                    true => tokio::spawn(tcp::serve(stream, gate)),
+                    false => tokio::spawn(serve_caller(stream, gate)),
+                };
             }
             drop(listener);
             self.injector.set_serving(false);

@@ -3,13 +3,13 @@
 //! The record reaches the disk before a fault is turned on, but a stop never waits for it.
 
 use super::event::{Event, Update};
+use super::remote::Remote;
 use super::supervisor::{Order, Supervisor};
 use super::target::Target;
-use crate::client::Url;
-use crate::scrape::Page;
-use http::{Request, header::CONTENT_TYPE};
+use super::webhook;
+use crate::scrape::{Page, Source, Unread};
 use simdrill_drills::internal::{Command, Input, Journal, Machine, Phase, StoppedBy};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
@@ -33,12 +33,22 @@ pub(super) struct Driver<'a> {
 #[derive(Default)]
 pub(super) struct State {
     inputs: VecDeque<Input>,
-    /// How the stop went, kept until the machine asks: `for` may end the injection long before.
-    stopped: Option<Result<(), String>>,
-    /// The pages whose last scrape failed, so that the timeline tells of each gap once.
-    failing: BTreeSet<Url>,
+    /// How many starts and ramp steps the injectors have confirmed, and how many were starts.
+    confirmed: usize,
+    started: usize,
+    has_warned_of_lease: bool,
+    /// How each stop went, kept until the machine asks: `for` may end the injection long before.
+    stopped: Vec<Result<(), String>>,
+    /// The sources whose last scrape failed, so that the timeline tells of each gap once.
+    failing: BTreeMap<Source, Gap>,
     warnings_shown: usize,
     alerts: Vec<JoinHandle<Result<(), String>>>,
+}
+
+struct Gap {
+    since: Duration,
+    why: String,
+    has_stopped_drill: bool,
 }
 
 /// What is known only once the machine is done.
@@ -65,20 +75,18 @@ impl Driver<'_> {
                 &format!("the rollback failed: {failure}"),
             );
             // The injector may have said yes to a stop that it did not carry out.
-            is_off =
-                is_off && self.runtime.block_on(self.target.remote.status()).active == Some(false);
+            let is_idle =
+                |remote: &Remote| self.runtime.block_on(remote.status()).active == Some(false);
+            is_off = is_off && self.target.remotes.iter().all(is_idle);
         }
-        let sent = self
-            .state
-            .alerts
-            .into_iter()
-            .filter_map(|alert| self.runtime.block_on(alert).ok());
+        let sent =
+            (self.state.alerts.drain(..)).filter_map(|alert| self.runtime.block_on(alert).ok());
         let warnings = sent
             .filter_map(Result::err)
-            .map(|why| format!("the webhook was not alerted: {why}"));
+            .map(|why| self.target.secrets.redact(&why));
         Aftermath {
             warnings: warnings.collect(),
-            manual_stop: (!is_off).then_some(self.target.manual_stop),
+            manual_stop: (!is_off).then(|| self.target.manual_stop()),
         }
     }
 
@@ -102,13 +110,14 @@ impl Driver<'_> {
             {
                 self.receive(event);
             }
-            if self.machine.phase() == Phase::Rollback {
-                self.state
-                    .inputs
-                    .extend(self.state.stopped.take().map(|stopped| match stopped {
-                        Ok(()) => Input::InjectionOff,
-                        Err(why) => Input::StopFailed(why),
-                    }));
+            if self.machine.phase() == Phase::Rollback
+                && self.state.stopped.len() == self.target.remotes.len()
+            {
+                let failures = Vec::from_iter(self.state.stopped.drain(..).filter_map(Result::err));
+                self.state.inputs.push_back(match failures.is_empty() {
+                    true => Input::InjectionOff,
+                    false => Input::StopFailed(failures.join("; ")),
+                });
             }
             let input = self.state.inputs.pop_front().unwrap_or(Input::Tick);
             self.step(self.zero.elapsed(), input);
@@ -120,14 +129,22 @@ impl Driver<'_> {
     fn receive(&mut self, event: Event) {
         let input = match event {
             Event::Halted(at, input) => return self.step(at - self.zero, input),
-            Event::Scraped { url, at, page } => return self.scraped(url, at, page),
+            Event::Scraped { source, at, page } => return self.scraped(source, at, page),
             Event::Started {
                 at,
                 ratio,
                 is_first,
                 has_lease,
             } => {
-                self.target.reader.ratio_confirmed(ratio, at - self.zero);
+                self.state.confirmed += 1;
+                if self
+                    .state
+                    .confirmed
+                    .is_multiple_of(self.target.remotes.len())
+                {
+                    let share = ratio * self.machine.drill().injection.matching;
+                    self.target.reader.ratio_confirmed(share, at - self.zero);
+                }
                 if is_first {
                     self.started(at - self.zero, has_lease);
                 }
@@ -136,7 +153,7 @@ impl Driver<'_> {
             Event::Checked { check, at, passed } => {
                 return self.target.reader.checked(&check, at, passed);
             }
-            Event::Stopped(stopped) => return self.state.stopped = Some(stopped),
+            Event::Stopped(stopped) => return self.stopped(stopped),
             Event::StopRetried(why) if self.machine.phase() == Phase::Rollback => {
                 Input::Note(format!("the stop failed and will be sent again: {why}"))
             }
@@ -147,44 +164,89 @@ impl Driver<'_> {
     }
 
     fn started(&mut self, at: Duration, has_lease: bool) {
+        self.state.started += 1;
+        if self.state.started == 1 {
+            self.post(
+                "start",
+                &format!("the fault is on: {}", self.machine.drill().injection),
+            );
+        }
         let drill = self.machine.drill();
         let late = at.saturating_sub(drill.baseline);
         let text = format!(
             "the injector confirmed the start after {} ms",
             late.as_millis()
         );
-        self.state
-            .inputs
-            .push_back(match late > drill.injection_length() / 20 {
+        let is_last = self.state.started == self.target.remotes.len();
+        self.state.inputs.extend(
+            is_last.then_some(match late > drill.injection_length() / 20 {
                 true => Input::Warning(format!(
                     "{text}; the verdicts include that time with no fault"
                 )),
                 false => Input::Note(text),
-            });
-        if !has_lease {
+            }),
+        );
+        if !has_lease && !std::mem::replace(&mut self.state.has_warned_of_lease, true) {
             self.state.inputs.push_back(Input::Warning(format!(
                 "the injector keeps no lease, so the fault may stay on if this runner is killed; then stop it with: {}",
-                self.target.manual_stop
+                self.target.manual_stop()
             )));
         }
     }
 
-    fn scraped(&mut self, url: Url, at: Duration, page: Result<Page, String>) {
+    fn stopped(&mut self, result: Result<(), String>) {
+        self.state.stopped.push(result);
+        let off = self.state.stopped.iter().filter(|result| result.is_ok());
+        if self.state.started > 0 && off.count() == self.target.remotes.len() {
+            self.post("stop", "the fault is off");
+        }
+    }
+
+    fn scrape_failed(&mut self, source: Source, at: Duration, unread: Unread) {
+        let Unread { why, is_denied } = unread;
+        let reading = self.target.reader.scrape_failed(&source, at);
+        reading.report_to(self.machine.measurements());
+        let inputs = &mut self.state.inputs;
+        let gap = self.state.failing.entry(source.clone()).or_insert_with(|| {
+            inputs.push_back(Input::Note(format!(
+                "cannot read {source}, which leaves a gap: {why}"
+            )));
+            Gap {
+                since: at,
+                why: String::new(),
+                has_stopped_drill: false,
+            }
+        });
+        gap.why = format!("cannot read {source}: {why}");
+        // The team's own view of the service is gone, even if no guard rests on it.
+        let is_lost = is_denied || at >= gap.since + self.machine.drill().snapshot_every;
+        if matches!(source, Source::Prometheus(_))
+            && is_lost
+            && !std::mem::replace(&mut gap.has_stopped_drill, true)
+        {
+            inputs.push_back(Input::Error(gap.why.clone()));
+        }
+    }
+
+    /// Why the baseline must not be followed by an injection.
+    fn refusals(&self) -> Vec<String> {
+        let lost = (self.state.failing.iter())
+            .filter(|(source, _)| matches!(source, Source::Prometheus(_)));
+        lost.map(|(_, gap)| gap.why.clone())
+            .chain(self.target.reader.refusals())
+            .collect()
+    }
+
+    fn scraped(&mut self, source: Source, at: Duration, page: Result<Page, Unread>) {
         if self.machine.wake_at().is_none() {
             return;
         }
-        let inputs = &mut self.state.inputs;
         let mut reading = match page {
-            Ok(page) => self.target.reader.read(&url, at, page),
-            Err(why) => {
-                let reading = self.target.reader.scrape_failed(&url, at);
-                reading.report_to(self.machine.measurements());
-                let note = format!("cannot read {url}, which leaves a gap: {why}");
-                return inputs.extend(self.state.failing.insert(url).then_some(Input::Note(note)));
-            }
+            Ok(page) => self.target.reader.read(&source, at, page),
+            Err(unread) => return self.scrape_failed(source, at, unread),
         };
-        if self.state.failing.remove(&url) {
-            inputs.push_back(Input::Note(format!("{url} can be read again")));
+        if self.state.failing.remove(&source).is_some() {
+            (self.state.inputs).push_back(Input::Note(format!("{source} can be read again")));
         }
         if reading.injector_restarted {
             self.supervisor.order(Order::Verify);
@@ -194,11 +256,16 @@ impl Driver<'_> {
             && at <= drill.baseline + drill.injection_length();
         let mut inputs = std::mem::take(&mut reading.inputs);
         if reading.underdosed && is_injecting {
-            inputs.push(Input::Error(
+            let hint = match drill.injection.route.is_some() || drill.injection.method.is_some() {
+                true => {
+                    "; if few of them have the `route` and `method`, set `matching` to their share"
+                }
+                false => "",
+            };
+            inputs.push(Input::Error(format!(
                 "the injection was lost or bypassed: under half as many requests got the fault as \
-                 the ratio asks for"
-                    .into(),
-            ));
+                 the ratio asks for{hint}"
+            )));
         }
         reading.report_to(self.machine.measurements());
         // These go in at once, and at the page's time, so that no tick can overtake them.
@@ -211,7 +278,7 @@ impl Driver<'_> {
         // Any step may end the baseline, and this is the last that refusing costs nothing.
         let ends_baseline =
             self.machine.phase() == Phase::Baseline && now >= self.machine.drill().baseline;
-        let refusals = ends_baseline.then(|| self.target.reader.refusals());
+        let refusals = ends_baseline.then(|| self.refusals());
         let refusals = refusals.filter(|refusals| !refusals.is_empty());
         let commands = self
             .machine
@@ -223,9 +290,16 @@ impl Driver<'_> {
             self.supervisor.order(Order::Stop);
         }
         let record = self.machine.record();
-        if commands.contains(&Command::RollBack) && record.stopped_by == Some(StoppedBy::Guard) {
-            let reason = record.stop_reason.clone().unwrap_or_default();
-            self.alert("guard", &format!("a guard stopped the drill: {reason}"));
+        let reason = record.stop_reason.clone().unwrap_or_default();
+        match record
+            .stopped_by
+            .filter(|_| commands.contains(&Command::RollBack))
+        {
+            Some(StoppedBy::Guard) => {
+                self.alert("guard", &format!("a guard stopped the drill: {reason}"))
+            }
+            Some(StoppedBy::KillSwitch) => self.post("kill_switch", &reason),
+            _ => {}
         }
         let entries = self.machine.new_entries().to_vec();
         if let Some(Err(error)) = self
@@ -263,33 +337,30 @@ impl Driver<'_> {
             .get(self.state.warnings_shown)
         {
             self.state.warnings_shown += 1;
-            let warning = self.target.remote.printable(warning);
+            let warning = warning.clone();
             self.show(Update::Warning(&warning));
         }
     }
 
     fn alert(&mut self, event: &str, reason: &str) {
-        let drill = self.machine.drill();
-        let text = format!("{}: {reason}", drill.id);
-        if let Some(url) = self.target.webhook.clone() {
-            let body = serde_json::json!({
-                // Chat tools read this field, and would take `<!channel>` in a name for a command.
-                "text": text.replace('<', "\u{2039}"),
-                "event": event,
-                "drill": drill.id,
-                "reason": reason,
-                "operator": drill.operator,
-            });
-            let client = self.target.client.clone();
-            self.state.alerts.push(self.runtime.spawn(async move {
-                let head = Request::post(url.uri()).header(CONTENT_TYPE, "application/json");
-                // The URL is often the secret, so no error names it.
-                let status = client.send(head, body.to_string().into()).await?.status;
-                status.is_success().then_some(()).ok_or(status.to_string())
-            }));
+        self.post(event, reason);
+        self.show(Update::Alert(&format!(
+            "{}: {reason}",
+            self.machine.drill().id
+        )));
+    }
+
+    fn post(&mut self, event: &str, reason: &str) {
+        if let Some(url) = &self.target.webhook {
+            let post = webhook::post(
+                &self.target.client,
+                url,
+                self.machine.drill(),
+                event,
+                reason,
+            );
+            self.state.alerts.push(self.runtime.spawn(post));
         }
-        let text = self.target.remote.printable(&text);
-        self.show(Update::Alert(&text));
     }
 
     fn status(&self) -> String {

@@ -1,7 +1,6 @@
 //! What the runner's threads tell the driver, and what the driver tells whoever watches.
 
-use crate::client::Url;
-use crate::scrape::{HealthCheck, Page};
+use crate::scrape::{HealthCheck, Page, Source, Unread};
 use simdrill_drills::internal::{Entry, Input};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -25,16 +24,16 @@ pub(super) enum Event {
     /// A reason to stop, and when it arose: the injection ended then, however late this is read.
     Halted(Instant, Input),
     Scraped {
-        url: Url,
+        source: Source,
         at: Duration,
-        page: Result<Page, String>,
+        page: Result<Page, Unread>,
     },
     Checked {
         check: HealthCheck,
         at: Duration,
         passed: bool,
     },
-    /// The injector confirmed the start or a ramp step.
+    /// An injector confirmed the start or a ramp step.
     Started {
         at: Instant,
         ratio: f64,
@@ -42,5 +41,6 @@ pub(super) enum Event {
         has_lease: bool,
     },
     StopRetried(String),
+    /// Each injector has one of these, in the end.
     Stopped(Result<(), String>),
 }

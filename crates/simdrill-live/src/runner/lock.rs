@@ -4,37 +4,42 @@
 //! place depends on nothing that differs between two runners: not the user, the output directory,
 //! `TMPDIR`, or how the admin address is spelled.
 
-use std::fs::{File, TryLockError};
+use crate::client::Url;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{collections::BTreeSet, fs::Permissions};
 
-#[derive(Debug)]
-pub(super) struct Lock {
-    _files: Vec<File>,
-}
+#[derive(Debug, Default)]
+pub(super) struct Lock(BTreeMap<PathBuf, File>);
 
 impl Lock {
-    /// Locks every address that the admin's host name stands for.
-    pub(super) fn take(addresses: &[SocketAddr]) -> Result<Self, String> {
-        let paths: BTreeSet<_> = addresses.iter().map(path_of).collect();
-        let files = paths.iter().map(|path| {
-            let failed = |error| format!("cannot take the lock {}: {error}", path.display());
-            let file = open(path).map_err(failed)?;
-            match file.try_lock() {
-                Ok(()) => Ok(file),
-                Err(TryLockError::Error(error)) => Err(failed(error)),
-                Err(TryLockError::WouldBlock) => Err(format!(
-                    "another drill is running against this target; it holds the lock {}",
-                    path.display()
-                )),
+    /// Also locks every address that this admin's host name stands for.
+    pub(super) fn take(&mut self, admin: &Url, addresses: &[SocketAddr]) -> Result<(), String> {
+        for path in BTreeSet::from_iter(addresses.iter().map(path_of)) {
+            // The path would give away what a variable holds.
+            let name = match admin.is_shown_whole() {
+                true => path.display().to_string(),
+                false => format!("of {admin}"),
+            };
+            if self.0.contains_key(&path) {
+                return Err(format!("[live] `admin` lists the address of {admin} twice"));
             }
-        });
-        Ok(Self {
-            _files: files.collect::<Result<_, _>>()?,
-        })
+            let failed = |error| format!("cannot take the lock {name}: {error}");
+            let file = open(&path).map_err(failed)?;
+            file.try_lock().map_err(|error| match error {
+                TryLockError::Error(error) => failed(error),
+                TryLockError::WouldBlock => {
+                    format!(
+                        "another drill is running against this target; it holds the lock {name}"
+                    )
+                }
+            })?;
+            self.0.insert(path, file);
+        }
+        Ok(())
     }
 }
 

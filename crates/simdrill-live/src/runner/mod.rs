@@ -1,21 +1,24 @@
 //! Runs a drill against the real service, on the same state machine as a rehearsal.
 //!
-//! Four threads share the work, so that none can hold up another: the caller's drives the machine
-//! and writes the record ([`driver`]), one scrapes ([`target`]), one watches the [`kill_switch`],
-//! and the [`supervisor`] alone talks to the injector once the baseline has begun.
+//! Threads share the work, so that none can hold up another: the caller's drives the machine and
+//! writes the record ([`driver`]), two scrape and send traffic ([`target`]), one watches the
+//! [`kill_switch`], and the [`supervisor`]'s alone talk to the injectors once the baseline has begun.
 
 mod driver;
 mod event;
 mod kill_switch;
 mod lock;
 mod remote;
+mod settings;
 mod supervisor;
 mod target;
+mod webhook;
 
 pub use event::Update;
 
 use crate::token::Token;
 use driver::{Aftermath, Driver};
+use remote::Remote;
 use simdrill_drills::internal::{Drill, Input, Journal, Machine, Record, Setup};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -95,7 +98,7 @@ impl Runner {
     /// two snapshot periods. It fails only if threads cannot be started, and then nothing was injected.
     pub fn run(self, mut observer: impl FnMut(Update<'_>)) -> io::Result<Finished> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
+            .worker_threads(2)
             .enable_all()
             .build()?;
         let finished = self.run_on(&runtime, &mut observer);
@@ -111,13 +114,20 @@ impl Runner {
         if let Some(switch) = &mut self.drill.kill_switch {
             kill_switch::locate(switch);
         }
-        let target = runtime.block_on(Target::open(&self.drill, self.token));
         #[expect(
             clippy::disallowed_methods,
             reason = "a live drill happens at a real time"
         )]
-        let (zero, setup) = (Instant::now(), Setup::live(SystemTime::now()));
-        let mut machine = Machine::new(self.drill, setup.dry_run(self.dry_run));
+        let setup = || Setup::live(SystemTime::now()).dry_run(self.dry_run);
+        let is_refused = Machine::new(self.drill.clone(), setup())
+            .wake_at()
+            .is_none();
+        let target = runtime.block_on(Target::open(&self.drill, self.token, is_refused));
+        if let Ok(target) = &target {
+            self.drill.sources = target.origins.clone();
+        }
+        let zero = Instant::now();
+        let mut machine = Machine::new(self.drill, setup());
         let mut target = match target {
             Ok(target) if machine.wake_at().is_some() => target,
             other => return Ok(refused(machine, other.err().unwrap_or_default())),
@@ -128,7 +138,7 @@ impl Runner {
         }
         // The baseline has begun, and must not lose its start to a slow disk.
         let (sender, events) = mpsc::channel();
-        target.watch(runtime, machine.drill().snapshot_every, zero, &sender);
+        runtime.block_on(async { target.watch(machine.drill().snapshot_every, zero, &sender) });
         let journal = (!self.dry_run).then(|| Journal::create(&self.directory, machine.record()));
         let mut journal = match journal.transpose() {
             Ok(journal) => journal,
@@ -141,7 +151,10 @@ impl Runner {
         };
 
         let drill = machine.drill();
-        let supervisor = Supervisor::start(plan(drill, &target, zero), sender, self.on_signals)?;
+        let plans = (0..)
+            .zip(&target.remotes)
+            .map(|(index, remote)| plan(drill, remote, index, zero));
+        let supervisor = Supervisor::start(plans.collect(), sender, self.on_signals)?;
         let _watch = drill.kill_switch.as_ref().map(|switch| {
             let halter = supervisor.halter();
             kill_switch::watch(switch.file.clone(), move || halter.halt(Input::KillSwitch))
@@ -162,12 +175,12 @@ impl Runner {
     }
 }
 
-fn plan(drill: &Drill, target: &Target, zero: Instant) -> Plan {
+fn plan(drill: &Drill, remote: &Remote, index: u64, zero: Instant) -> Plan {
     Plan {
-        remote: target.remote.clone(),
-        fault: drill.injection.fault.to_string(),
-        tenant: drill.injection.tenant.clone().unwrap_or_default(),
-        seed: drill.seed,
+        remote: remote.clone(),
+        injection: drill.injection.clone(),
+        // With one seed, every instance would hit the same one of its requests.
+        seed: drill.seed.wrapping_add(index),
         start_by: zero
             + drill.baseline
             + (drill.injection_length() / 5).clamp(START_DELAY_MIN, START_DELAY_MAX),

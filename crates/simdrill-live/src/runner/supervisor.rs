@@ -1,20 +1,21 @@
-//! The thread that turns the fault on and, whatever else happens, off.
+//! The threads that turn the fault on and, whatever else happens, off: one for each injector.
 //!
-//! It shares nothing with scraping, the record or the display, so none of them can hold up a stop.
-//! It stops when told to, when the end time passes, when its owner is dropped or stuck, and when its
-//! own code panics. The stop is sent only if a start may have taken effect, and once if it succeeds.
+//! Each shares nothing with scraping, the record, the display or another injector, so none of them can
+//! hold up a stop. It stops when told to, when the end time passes, when its owner is dropped or stuck,
+//! when its own code panics, and when any other of them fails.
+//! The stop is sent only if a start may have taken effect, and once if it succeeds.
 
 use super::event::Event;
 use super::remote::{Failure, Remote};
 use crate::protocol::{LEASE, Start};
 use http::StatusCode;
-use simdrill_drills::internal::Input;
+use simdrill_drills::internal::{Injection, Input};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc::Sender};
+use std::sync::mpsc::Sender;
 use std::{io, thread, time::Duration};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 /// The state machine's watchdog normally goes first; then this one; then the injector's.
@@ -36,18 +37,18 @@ const SIGNALS: [(i32, &str); 6] = [
 #[derive(Debug)]
 pub(super) struct Supervisor {
     halter: Halter,
-    pulse: Arc<Notify>,
-    thread: Option<thread::JoinHandle<bool>>,
+    pulse: watch::Sender<()>,
+    threads: Vec<thread::JoinHandle<bool>>,
 }
 
 /// Stops the injection first-hand, and tells the state machine why.
 #[derive(Debug, Clone)]
 pub(super) struct Halter {
-    orders: UnboundedSender<Order>,
+    orders: Vec<UnboundedSender<Order>>,
     events: Sender<Event>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub(super) enum Order {
     Inject {
         ratio: f64,
@@ -61,8 +62,7 @@ pub(super) enum Order {
 #[derive(Debug)]
 pub(super) struct Plan {
     pub(super) remote: Remote,
-    pub(super) fault: String,
-    pub(super) tenant: String,
+    pub(super) injection: Injection,
     pub(super) seed: u64,
     pub(super) start_by: Instant,
     pub(super) unguarded_max: Duration,
@@ -74,8 +74,8 @@ pub(super) struct Plan {
 struct Duty {
     plan: Plan,
     orders: UnboundedReceiver<Order>,
-    events: Sender<Event>,
-    pulse: Arc<Notify>,
+    halter: Halter,
+    pulse: watch::Receiver<()>,
     may_be_on: bool,
     /// When the lease was last renewed, if the injector keeps one.
     renewed: Option<Instant>,
@@ -85,53 +85,33 @@ struct Duty {
 }
 
 impl Supervisor {
-    pub(super) fn start(plan: Plan, events: Sender<Event>, on_signals: bool) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let (orders, received) = unbounded_channel();
-        let halter = Halter {
-            orders,
-            events: events.clone(),
+    pub(super) fn start(
+        plans: Vec<Plan>,
+        events: Sender<Event>,
+        on_signals: bool,
+    ) -> io::Result<Self> {
+        let (orders, received): (Vec<_>, Vec<_>) =
+            plans.iter().map(|_| unbounded_channel()).unzip();
+        let mut supervisor = Self {
+            halter: Halter { orders, events },
+            pulse: watch::Sender::new(()),
+            threads: Vec::new(),
         };
-        for (number, name) in SIGNALS.into_iter().filter(|_| on_signals) {
-            let _inside = runtime.enter();
-            let (mut arrivals, halter) = (signal(SignalKind::from_raw(number))?, halter.clone());
-            runtime.spawn(async move {
-                while arrivals.recv().await.is_some() {
-                    halter.halt(Input::Signal(name.to_owned()));
-                }
-            });
+        for (plan, orders) in plans.into_iter().zip(received) {
+            let duty = Duty {
+                plan,
+                orders,
+                halter: supervisor.halter(),
+                pulse: supervisor.pulse.subscribe(),
+                in_doubt: false,
+                may_be_on: false,
+                renewed: None,
+                exiting: false,
+            };
+            let thread = duty.spawn(on_signals && supervisor.threads.is_empty())?;
+            supervisor.threads.push(thread);
         }
-        let pulse = Arc::new(Notify::new());
-        let mut duty = Duty {
-            plan,
-            orders: received,
-            events,
-            pulse: Arc::clone(&pulse),
-            in_doubt: false,
-            may_be_on: false,
-            renewed: None,
-            exiting: false,
-        };
-        let thread = thread::Builder::new()
-            .name("supervisor".into())
-            .spawn(move || {
-                match catch_unwind(AssertUnwindSafe(|| runtime.block_on(duty.inject()))) {
-                    Ok(Ok(())) => {}
-                    Ok(Err(input)) => duty.report(input),
-                    Err(_) => duty.report(Input::Error("the supervisor panicked".into())),
-                }
-                runtime.block_on(duty.stop_and_wait());
-                // A name lookup that hangs must not keep the process.
-                runtime.shutdown_background();
-                !duty.may_be_on
-            })?;
-        Ok(Self {
-            halter,
-            pulse,
-            thread: Some(thread),
-        })
+        Ok(supervisor)
     }
 
     pub(super) fn halter(&self) -> Halter {
@@ -140,19 +120,21 @@ impl Supervisor {
 
     /// Says that the guards are still being checked. Without it, the injection ends.
     pub(super) fn pulse(&self) {
-        self.pulse.notify_one();
+        self.pulse.send_replace(());
     }
 
     pub(super) fn order(&self, order: Order) {
-        let _ = self.halter.orders.send(order);
+        self.halter.order(order);
     }
 
     /// Stops the injection if nothing has yet, and says whether it is known to be off.
     pub(super) fn finish(&mut self) -> bool {
         self.order(Order::Exit);
-        self.thread
-            .take()
-            .is_some_and(|thread| thread.join().unwrap_or(false))
+        let are_off = self
+            .threads
+            .drain(..)
+            .map(|thread| thread.join().unwrap_or(false));
+        !Vec::from_iter(are_off).contains(&false)
     }
 }
 
@@ -164,12 +146,52 @@ impl Drop for Supervisor {
 
 impl Halter {
     pub(super) fn halt(&self, why: Input) {
-        let _ = self.events.send(Event::Halted(Instant::now(), why));
-        let _ = self.orders.send(Order::Stop);
+        self.tell(Event::Halted(Instant::now(), why));
+        self.order(Order::Stop);
+    }
+
+    fn tell(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+
+    fn order(&self, order: Order) {
+        for orders in &self.orders {
+            let _ = orders.send(order);
+        }
     }
 }
 
 impl Duty {
+    /// The thread says in the end whether the fault is known to be off.
+    fn spawn(mut self, on_signals: bool) -> io::Result<thread::JoinHandle<bool>> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        for (number, name) in SIGNALS.into_iter().filter(|_| on_signals) {
+            let _inside = runtime.enter();
+            let (mut arrivals, halter) =
+                (signal(SignalKind::from_raw(number))?, self.halter.clone());
+            runtime.spawn(async move {
+                while arrivals.recv().await.is_some() {
+                    halter.halt(Input::Signal(name.to_owned()));
+                }
+            });
+        }
+        thread::Builder::new()
+            .name("supervisor".into())
+            .spawn(move || {
+                match catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.inject()))) {
+                    Ok(Ok(())) => {}
+                    Ok(Err(input)) => self.report(input),
+                    Err(_) => self.report(Input::Error("the supervisor panicked".into())),
+                }
+                runtime.block_on(self.stop_and_wait());
+                // A name lookup that hangs must not keep the process.
+                runtime.shutdown_background();
+                !self.may_be_on
+            })
+    }
+
     /// Returns when the injection must end; with an error if the machine does not know yet.
     async fn inject(&mut self) -> Result<(), Input> {
         loop {
@@ -179,7 +201,7 @@ impl Duty {
                 order = self.orders.recv() => order.unwrap_or(Order::Exit),
                 () = sleep_until(plan.end + WATCHDOG_GRACE) => Order::Stop,
                 lost = keep_alive(plan, renewed, self.in_doubt), if self.may_be_on => return Err(lost),
-                stuck = unguarded(&self.pulse, plan.unguarded_max), if self.may_be_on => return Err(stuck),
+                stuck = unguarded(&mut self.pulse, plan.unguarded_max), if self.may_be_on => return Err(stuck),
             };
             match order {
                 Order::Inject { ratio } => self.start(ratio).await?,
@@ -196,9 +218,11 @@ impl Duty {
     async fn start(&mut self, ratio: f64) -> Result<(), Input> {
         let plan = &self.plan;
         let start = Start {
-            fault: plan.fault.clone(),
+            fault: plan.injection.fault.to_string(),
             ratio: percent(ratio),
-            tenant: plan.tenant.clone(),
+            tenant: plan.injection.tenant.clone().unwrap_or_default(),
+            route: plan.injection.route.clone(),
+            method: plan.injection.method.clone(),
             seed: plan.seed,
             ttl_ms: Some((plan.end - Instant::now() + TIME_LIMIT_GRACE).as_millis() as u64),
         };
@@ -226,7 +250,7 @@ impl Duty {
             }
             Err(why) => return Err(Input::Error(format!("the start was not confirmed: {why}"))),
         }
-        let _ = self.events.send(Event::Started {
+        self.halter.tell(Event::Started {
             at: Instant::now(),
             ratio,
             is_first,
@@ -245,15 +269,16 @@ impl Duty {
                 Ok(())
             };
             let Err(why) = attempt else { break Ok(()) };
+            let why = self.plan.remote.about(why);
             if Instant::now() >= limit {
-                break Err(why.to_string());
+                break Err(why);
             }
-            let _ = self.events.send(Event::StopRetried(why.to_string()));
+            self.halter.tell(Event::StopRetried(why));
             sleep_until(limit.min(Instant::now() + pause)).await;
             pause = RETRY_PAUSE_MAX.min(pause * 2);
         };
         self.may_be_on = stopped.is_err();
-        let _ = self.events.send(Event::Stopped(stopped));
+        self.halter.tell(Event::Stopped(stopped));
         // Staying keeps signals in the timeline while recovery is checked.
         while !self.exiting {
             self.exiting = matches!(self.orders.recv().await, Some(Order::Exit) | None);
@@ -261,7 +286,14 @@ impl Duty {
     }
 
     fn report(&self, input: Input) {
-        let _ = self.events.send(Event::Halted(Instant::now(), input));
+        let remote = &self.plan.remote;
+        self.halter.halt(match input {
+            // Another injector may have started, so the drill has run, and must be rolled back.
+            Input::StartRefused(why) | Input::Error(why) if !remote.is_alone => {
+                Input::Error(remote.about(why))
+            }
+            input => input,
+        });
     }
 }
 
@@ -292,8 +324,8 @@ async fn keep_alive(plan: &Plan, renewed: &mut Option<Instant>, in_doubt: bool) 
 }
 
 /// Returns if the driver is held up, as by a disk that hangs, since no guard can fire meanwhile.
-async fn unguarded(pulse: &Notify, limit: Duration) -> Input {
-    while timeout(limit, pulse.notified()).await.is_ok() {}
+async fn unguarded(pulse: &mut watch::Receiver<()>, limit: Duration) -> Input {
+    while let Ok(Ok(())) = timeout(limit, pulse.changed()).await {}
     Input::Error(format!(
         "the runner was held up, and checked no guard for {limit:?}"
     ))

@@ -1,52 +1,89 @@
 //! The real service, as a drill's `[live]` table describes it, and the preflight that only it can
-//! answer. The lock comes first: a drill that is refused it sends nothing and touches no file.
+//! answer. The locks come first: a drill that is refused one sends nothing and touches no file.
 
 use super::lock::Lock;
 use super::remote::Remote;
+use super::settings::Settings;
 use super::{event::Event, kill_switch};
 use crate::client::{Client, Url};
-use crate::scrape::{HealthCheck, Page, Reader};
-use crate::token::Token;
-use simdrill_drills::internal::{Drill, Live};
-use std::collections::BTreeSet;
-use std::sync::mpsc::Sender;
-use std::time::{Duration, SystemTime};
+use crate::scrape::{Feed, HealthCheck, Page, Reader, Source, Unread};
+use crate::{secrets::Secrets, token::Token};
+use simdrill_drills::internal::{Drill, Origin};
+use std::net::SocketAddr;
+use std::sync::{Arc, mpsc::Sender};
+use std::time::Duration;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
-use tokio::{runtime::Runtime, task::JoinSet};
 
-const TIMEOUT_DEFAULT: Duration = Duration::from_secs(2);
-/// Half the lease, so that one request that hangs cannot cost it.
-const TIMEOUT_MAX: Duration = Duration::from_secs(10);
 const SCRAPES_PER_SNAPSHOT: u32 = 10;
 const SCRAPE_EVERY_MIN: Duration = Duration::from_millis(50);
 const SCRAPE_EVERY_MAX: Duration = Duration::from_secs(1);
 /// Scrapes in turn may all go to one worker of several. Scrapes at once keep the first one busy.
 const SCRAPES_AT_ONCE: usize = 4;
+/// Data may be a scrape interval old, and recovery needs it from the last half of a period.
+const INTERVALS_PER_SNAPSHOT_MIN: u32 = 3;
+/// An interval is lost at each end of the baseline, and half of it must be measured.
+const INTERVALS_PER_BASELINE_MIN: u32 = 5;
 
 #[derive(Debug)]
 pub(super) struct Target {
-    pub(super) remote: Remote,
+    pub(super) remotes: Vec<Remote>,
     pub(super) reader: Reader,
     pub(super) client: Client,
+    pub(super) secrets: Arc<Secrets>,
     pub(super) webhook: Option<Url>,
-    pub(super) manual_stop: String,
     pub(super) warnings: Vec<String>,
+    pub(super) origins: Vec<Origin>,
+    feeds: Vec<Feed>,
+    /// The traffic, the scrapes and the health checks, which end with this.
+    tasks: JoinSet<()>,
     _lock: Lock,
 }
 
 impl Target {
-    /// Takes the lock and checks the target. Fails with every reason to refuse the drill.
-    pub(super) async fn open(drill: &Drill, token: Option<Token>) -> Result<Self, Vec<String>> {
+    /// Takes the locks, checks the target and starts the drill's own traffic, which a plan that
+    /// `is_refused` already does not send. Fails with every reason to refuse the drill.
+    pub(super) async fn open(
+        drill: &Drill,
+        token: Option<Token>,
+        is_refused: bool,
+    ) -> Result<Self, Vec<String>> {
         let Some(live) = &drill.live else {
             let hint =
                 r#"a live drill needs a [live] table, such as admin = "http://127.0.0.1:9095""#;
             return Err(vec![hint.into()]);
         };
-        let mut target = Self::configure(drill, live, token).await?;
-        let mut problems = target.check_injector(drill).await;
-        problems.extend(target.check_services().await);
+        let settings = Settings::new(drill, live, token)?;
+        let traffic = settings.traffic.clone();
+        let mut target = Self::lock(settings)
+            .await
+            .map_err(|problem| vec![problem])?;
+        let mut problems = Vec::new();
+        for remote in &target.remotes {
+            problems.extend(remote.check(&drill.injection).await);
+        }
+        for check in target.reader.health_checks() {
+            problems.extend(unhealthy(&target.client, &check, &target.secrets).await);
+        }
         let switch = drill.kill_switch.as_ref();
         problems.extend(switch.and_then(|switch| kill_switch::try_out(&switch.file).err()));
+        // A series may not exist before its first request, and Prometheus must then scrape it twice.
+        let mut patience = Duration::ZERO;
+        if let Some(traffic) = traffic.filter(|_| problems.is_empty() && !is_refused) {
+            match traffic.try_out().await {
+                Ok(()) => {
+                    target.tasks.spawn(traffic.send());
+                    patience = drill.snapshot_every;
+                }
+                Err(why) => {
+                    problems.push(format!("{traffic} fails: {}", target.secrets.redact(&why)))
+                }
+            }
+        }
+        for mut feed in std::mem::take(&mut target.feeds) {
+            problems.extend(target.check_feed(&mut feed, drill, patience).await.err());
+            target.feeds.push(feed);
+        }
         if problems.is_empty() {
             Ok(target)
         } else {
@@ -54,189 +91,173 @@ impl Target {
         }
     }
 
-    /// Scrapes each page and checks each health route, all independently, until `runtime` ends.
-    pub(super) fn watch(
-        &self,
-        runtime: &Runtime,
-        period: Duration,
-        zero: Instant,
-        events: &Sender<Event>,
-    ) {
+    /// Reads each source and checks each health route, all independently, until this is dropped.
+    pub(super) fn watch(&mut self, period: Duration, zero: Instant, events: &Sender<Event>) {
         let every = (period / SCRAPES_PER_SNAPSHOT).clamp(SCRAPE_EVERY_MIN, SCRAPE_EVERY_MAX);
         let ticks = move || {
             let mut ticks = interval(every);
             ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
             ticks
         };
-        for (url, names) in self.reader.pages() {
-            let (client, events) = (self.client.clone(), events.clone());
-            runtime.spawn(async move {
+        for mut feed in self.feeds.drain(..) {
+            let events = events.clone();
+            self.tasks.spawn(async move {
                 let mut ticks = ticks();
                 loop {
                     ticks.tick().await;
-                    let page = scrape(&client, &url, &names).await;
-                    let _ = events.send(Event::Scraped {
-                        url: url.clone(),
-                        at: zero.elapsed(),
-                        page,
-                    });
+                    let Some(page) = feed.next().await.transpose() else {
+                        continue;
+                    };
+                    let age = page.as_ref().map_or(Duration::ZERO, |page| page.age);
+                    if let Some(at) = zero.elapsed().checked_sub(age) {
+                        let source = feed.source.clone();
+                        let _ = events.send(Event::Scraped { source, at, page });
+                    }
                 }
             });
         }
         for check in self.reader.health_checks() {
-            let (client, events) = (self.client.clone(), events.clone());
-            runtime.spawn(async move {
+            let (client, secrets, events) = (
+                self.client.clone(),
+                Arc::clone(&self.secrets),
+                events.clone(),
+            );
+            self.tasks.spawn(async move {
                 let mut ticks = ticks();
                 loop {
                     ticks.tick().await;
-                    let reply = client.get(&check.url).await;
+                    let passed = unhealthy(&client, &check, &secrets).await.is_empty();
                     let _ = events.send(Event::Checked {
                         check: check.clone(),
                         at: zero.elapsed(),
-                        passed: reply.is_ok_and(|reply| check.passes(&reply)),
+                        passed,
                     });
                 }
             });
         }
     }
 
-    async fn configure(
-        drill: &Drill,
-        live: &Live,
-        token: Option<Token>,
-    ) -> Result<Self, Vec<String>> {
-        let mut problems = Vec::new();
-        let mut note = |key: &str, why: String| problems.push(format!("[live] `{key}` {why}"));
-        let admin = Url::parse_base(&live.admin)
-            .map_err(|why| note("admin", why))
-            .ok();
-        let webhook = live
-            .webhook
-            .as_ref()
-            .and_then(|url| Url::parse(url).map_err(|why| note("webhook", why)).ok());
-        let limit = live.timeout.unwrap_or(TIMEOUT_DEFAULT);
-        if limit.is_zero() || limit > TIMEOUT_MAX {
-            note(
-                "timeout",
-                format!("must be above zero and at most {TIMEOUT_MAX:?}"),
-            );
-        }
-        let variable = live.token_env.as_deref().unwrap_or(Token::VARIABLE);
-        // The name goes into the shell command that stops the fault by hand.
-        if !variable
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        {
-            note(
-                "token_env",
-                "must be the name of an environment variable".into(),
-            );
-        }
-        let token = token.map_or_else(|| Token::from_env(variable), Ok);
-        let token = token.map_err(|error| problems.push(error.to_string())).ok();
-        let reader = admin.as_ref().and_then(|admin| {
-            Reader::new(drill, live, admin)
-                .map_err(|mistakes| problems.extend(mistakes))
-                .ok()
-        });
-        let (Some(admin), Some(token), Some(reader), true) =
-            (admin, token, reader, problems.is_empty())
-        else {
-            return Err(problems);
-        };
+    /// A shell command that stops the fault at every injector.
+    pub(super) fn manual_stop(&self) -> String {
+        Vec::from_iter(self.remotes.iter().map(Remote::manual_stop)).join("; ")
+    }
 
-        let found = timeout(limit, tokio::net::lookup_host(admin.host_and_port())).await;
-        let found = found.unwrap_or_else(|late| Err(late.into()));
-        let addresses = Vec::from_iter(
-            found.map_err(|error| vec![format!("cannot find the host of {admin}: {error}")])?,
-        );
-        let lock = Lock::take(&addresses).map_err(|problem| vec![problem])?;
-        let in_the_clear =
-            !admin.is_tls() && addresses.iter().any(|address| !address.ip().is_loopback());
-        let warning =
-            in_the_clear.then(|| format!("the token crosses the network to {admin} unencrypted"));
-        let client = Client::new(limit);
-        let remote = Remote::new(client.clone(), admin, token);
+    async fn lock(settings: Settings) -> Result<Self, String> {
+        let (mut lock, mut warnings) = (Lock::default(), Vec::new());
+        let mut warn_if_in_the_clear = |url: &Url, addresses: &[SocketAddr]| {
+            if !url.is_tls() && addresses.iter().any(|address| !address.ip().is_loopback()) {
+                warnings.push(format!(
+                    "the token crosses the network to {url} unencrypted"
+                ));
+            }
+        };
+        for admin in &settings.admins {
+            let addresses = find(admin, settings.timeout).await?;
+            lock.take(admin, &addresses)?;
+            warn_if_in_the_clear(admin, &addresses);
+        }
+        if let Some(server) = (settings.prometheus.as_ref()).filter(|server| server.token.is_some())
+        {
+            warn_if_in_the_clear(&server.url, &find(&server.url, settings.timeout).await?);
+        }
+        let (client, secrets) = (Client::new(settings.timeout), &settings.secrets);
+        let feeds = Vec::from_iter(settings.reader.pages().into_iter().map(|page| {
+            Feed::new(
+                page,
+                &client,
+                secrets,
+                settings.prometheus.as_ref(),
+                settings.traffic.as_ref(),
+            )
+        }));
+        let is_queried = |feed: &Feed| matches!(feed.source, Source::Prometheus(_));
+        if settings.prometheus.is_some() && !feeds.iter().any(is_queried) {
+            warnings.push(
+                "nothing is read from Prometheus: that takes a [live.service] table with series and no \
+                 `metrics`, for something that the drill measures"
+                    .into(),
+            );
+        }
         Ok(Self {
-            manual_stop: remote.manual_stop(variable),
-            warnings: warning.into_iter().collect(),
-            remote,
-            reader,
+            remotes: (settings.admins.iter())
+                .map(|admin| Remote::new(admin, &settings))
+                .collect(),
+            origins: settings.origins(),
+            secrets: settings.secrets,
+            reader: settings.reader,
+            webhook: settings.webhook,
+            tasks: JoinSet::new(),
             client,
-            webhook,
+            warnings,
+            feeds,
             _lock: lock,
         })
     }
 
-    /// Finds now, and not after the baseline, why the injector would refuse the start.
-    async fn check_injector(&self, drill: &Drill) -> Vec<String> {
-        let (status, injection) = (self.remote.status().await, &drill.injection);
-        let fault = injection.fault.to_string();
-        let kind = fault.split(':').next().unwrap_or_default();
-        let problems = [
-            (status.authorized == Some(false)).then(|| "the injector does not accept the token".to_owned()),
-            (status.active == Some(true)).then(|| {
-                format!("another drill's fault is on at this target; wait for it to end, or stop it with: {}", self.manual_stop)
-            }),
-            (status.service.filter(|service| *service != injection.target))
-                .map(|service| format!("the injector belongs to {service}, not to {}", injection.target)),
-            (status.tenant.filter(|tenant| Some(tenant) != injection.tenant.as_ref()))
-                .map(|tenant| format!("the injector touches only the tenant {tenant}; name it in [inject]")),
-            (status.faults.filter(|kinds| !kinds.iter().any(|known| known == kind)))
-                .map(|kinds| format!("the injector cannot inject {kind}, only {}", kinds.join(", "))),
-        ];
-        problems
-            .into_iter()
-            .flatten()
-            .map(|problem| self.remote.printable(&problem))
-            .collect()
-    }
-
-    async fn check_services(&mut self) -> Vec<String> {
-        let mut problems = Vec::new();
-        for check in self.reader.health_checks() {
-            problems.extend(
-                self.unhealthy(&check)
-                    .await
-                    .map(|why| format!("{} is unhealthy: {why}", check.url)),
+    async fn check_feed(
+        &mut self,
+        feed: &mut Feed,
+        drill: &Drill,
+        patience: Duration,
+    ) -> Result<(), String> {
+        let source = feed.source.clone();
+        let unread =
+            |unread: Unread| format!("cannot read the metrics at {source}: {}", unread.why);
+        if let Some(interval) = feed.interval(patience).await.map_err(unread)? {
+            let (period, baseline) = (
+                interval * INTERVALS_PER_SNAPSHOT_MIN,
+                interval * INTERVALS_PER_BASELINE_MIN,
             );
-        }
-        for (url, names) in self.reader.pages() {
-            match scrape(&self.client, &url, &names).await {
-                Ok(page) => {
-                    self.warnings.extend(self.reader.warnings(&url, &page));
-                    let again = self.scrape_at_once(&url, &names).await;
-                    problems.extend(self.reader.distrust(&url, &page, &again));
-                }
-                Err(why) => problems.push(format!("cannot read the metrics at {url}: {why}")),
+            if drill.snapshot_every < period || drill.baseline < baseline {
+                return Err(format!(
+                    "{source} scrapes only every {interval:?}, so a guard would have no new data to see; \
+                     make `snapshot_every` at least {period:?} and `baseline` at least {baseline:?}"
+                ));
             }
         }
-        problems
-    }
-
-    async fn scrape_at_once(&self, url: &Url, names: &BTreeSet<String>) -> Vec<Page> {
-        let scrapes = (0..SCRAPES_AT_ONCE).map(|_| {
-            let (client, url, names) = (self.client.clone(), url.clone(), names.clone());
-            async move { scrape(&client, &url, &names).await }
-        });
-        let pages = JoinSet::from_iter(scrapes).join_all().await;
-        pages.into_iter().flatten().collect()
-    }
-
-    async fn unhealthy(&self, check: &HealthCheck) -> Option<String> {
-        match self.client.get(&check.url).await {
-            Ok(reply) if check.passes(&reply) => None,
-            Ok(reply) => Some(self.remote.quote(&reply)),
-            Err(why) => Some(why),
-        }
+        let Some(page) = feed.next().await.map_err(unread)? else {
+            return Ok(());
+        };
+        self.warnings.extend(self.reader.warnings(&source, &page));
+        let again = match source {
+            Source::Pages(_) => scrape_at_once(feed).await,
+            Source::Prometheus(_) | Source::Traffic => Vec::new(),
+        };
+        self.reader
+            .distrust(&source, &page, &again)
+            .map_or(Ok(()), Err)
     }
 }
 
-async fn scrape(client: &Client, url: &Url, names: &BTreeSet<String>) -> Result<Page, String> {
-    let asked = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let reply = client.get(url).await?;
-    if !reply.status.is_success() {
-        return Err(reply.status.to_string());
-    }
-    Page::parse(&reply.body, names, asked)
+async fn find(url: &Url, limit: Duration) -> Result<Vec<SocketAddr>, String> {
+    let found = timeout(limit, tokio::net::lookup_host(url.host_and_port())).await;
+    let found = found.unwrap_or_else(|late| Err(late.into()));
+    (found.map(Vec::from_iter)).map_err(|error| format!("cannot find the host of {url}: {error}"))
+}
+
+async fn scrape_at_once(feed: &Feed) -> Vec<Page> {
+    let scrapes = (0..SCRAPES_AT_ONCE).map(|_| {
+        let mut feed = feed.clone();
+        async move { feed.next().await.ok().flatten() }
+    });
+    let pages = JoinSet::from_iter(scrapes).join_all().await;
+    pages.into_iter().flatten().collect()
+}
+
+/// What is wrong with each of the check's URLs that fails it.
+async fn unhealthy(client: &Client, check: &HealthCheck, secrets: &Secrets) -> Vec<String> {
+    let asks = check.urls.iter().cloned().map(|url| {
+        let client = client.clone();
+        async move { (client.get(&url).await, url) }
+    });
+    let replies = JoinSet::from_iter(asks).join_all().await;
+    let failures = replies.into_iter().filter_map(|(reply, url)| {
+        let why = match reply {
+            Ok(reply) if check.passes(&reply) => return None,
+            Ok(reply) => secrets.quote(&reply),
+            Err(why) => secrets.redact(&why),
+        };
+        Some(format!("{url} is unhealthy: {why}"))
+    });
+    failures.collect()
 }

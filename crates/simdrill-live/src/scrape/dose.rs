@@ -4,7 +4,7 @@
 //! injector's "yes" to the start proves nothing, so its counters are checked on each scrape.
 
 use super::mapping::InjectorSeries;
-use super::{page::Page, reading::Reading};
+use super::{page::Page, reading::Reading, selector::Selector};
 use simdrill_drills::internal::{Input, Slice};
 use std::time::Duration;
 
@@ -15,8 +15,10 @@ const DEBT_MAX: f64 = 15.0;
 #[derive(Debug)]
 pub(super) struct Dose {
     pub(super) series: InjectorSeries,
-    /// The counter's last reading; `None` before the first page.
-    counted: Option<f64>,
+    /// The last reading of each injector's counter; none before the first page.
+    counted: Vec<f64>,
+    /// The injectors' own count of requests, on their first page and on their latest.
+    requests: Option<(f64, f64)>,
     /// What this drill has injected; `None` until it starts to.
     total: Option<f64>,
     pub(super) in_flight: Option<u64>,
@@ -31,7 +33,8 @@ impl Dose {
     pub(super) fn new(series: InjectorSeries) -> Self {
         Self {
             series,
-            counted: None,
+            counted: Vec::new(),
+            requests: None,
             total: None,
             in_flight: None,
             ratio: None,
@@ -42,6 +45,11 @@ impl Dose {
 
     pub(super) fn has_started(&self) -> bool {
         self.total.is_some()
+    }
+
+    /// Whether the injectors count requests, and have seen none since their first page.
+    pub(super) fn is_bypassed(&self) -> bool {
+        self.requests.is_some_and(|(first, latest)| latest <= first)
     }
 
     /// A start or a ramp step is on its way, so the ratio is unknown until it is confirmed.
@@ -79,17 +87,30 @@ impl Dose {
         reading: &mut Reading,
     ) {
         let series = &self.series;
-        let now = page.has(&series.total).then(|| page.sum(&series.total));
-        reading.injector_restarted = before
-            .is_some_and(|before| page.restart_since(before, &[]).is_some())
-            || now.is_some_and(|now| Some(now) < self.counted);
-        let then = match reading.injector_restarted {
-            true => 0.0,
-            false => self.counted.or(now).unwrap_or(0.0),
-        };
-        // A counter that is missing from one page has not gone back to zero.
-        let rise = now.map_or(0.0, |now| now - then);
-        self.counted = Some(then + rise);
+        let counters = page.in_each_part(&series.total);
+        let (mut counted, mut rise) = (Vec::new(), 0.0);
+        for (counter, part) in counters.iter().zip(page.in_each_part(&Selector::named(""))) {
+            let last = self.counted.get(counted.len()).copied();
+            let now = page.has(counter).then(|| page.sum(counter));
+            let has_restarted = before
+                .is_some_and(|before| page.new_start_time(before, &part).is_some())
+                || now.is_some_and(|now| Some(now) < last);
+            reading.injector_restarted |= has_restarted;
+            let then = if has_restarted {
+                0.0
+            } else {
+                last.or(now).unwrap_or(0.0)
+            };
+            // A counter that is missing from one page has not gone back to zero.
+            counted.push(now.unwrap_or(then));
+            rise += now.unwrap_or(then) - then;
+        }
+        self.counted = counted;
+        let is_counted = counters.iter().all(|counter| page.has(counter));
+        if page.has(&series.requests) {
+            let now = page.sum(&series.requests);
+            self.requests.get_or_insert((now, now)).1 = now;
+        }
         self.in_flight = (page.has(&series.in_flight)).then(|| page.sum(&series.in_flight) as u64);
 
         match &mut self.total {
@@ -103,8 +124,8 @@ impl Dose {
             None => {}
         }
         let total = self.total.unwrap_or(0.0) as u64;
-        reading.injected = now.map(|_| (at, total, self.in_flight));
-        reading.underdosed = now.is_some() && self.credit < -DEBT_MAX;
+        reading.injected = is_counted.then_some((at, total, self.in_flight));
+        reading.underdosed = is_counted && self.credit < -DEBT_MAX;
 
         let overflows = |page: &Page| page.sum(&series.hold_overflow);
         let overflowed = before.is_some_and(|before| overflows(page) > overflows(before));

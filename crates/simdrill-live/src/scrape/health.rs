@@ -4,7 +4,8 @@ use crate::client::{Reply, Url};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct HealthCheck {
-    pub(crate) url: Url,
+    /// Every one of them must pass.
+    pub(crate) urls: Vec<Url>,
     /// What a healthy reply says. Without it, any success will do unless it says `NOT_SERVING`.
     pub(super) word: Option<String>,
 }
@@ -55,7 +56,7 @@ mod tests {
         ] {
             let url = Url::parse("http://127.0.0.1").unwrap();
             let check = HealthCheck {
-                url,
+                urls: vec![url],
                 word: word.map(String::from),
             };
             let reply = Reply {

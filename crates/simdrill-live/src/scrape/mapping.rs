@@ -1,16 +1,17 @@
 //! Which series stand for a service, and what they did between two pages.
 
 use super::selector::Selector;
-use super::{absent, health::HealthCheck, page::Page};
+use super::source::{Source, Wanted};
+use super::{absent, health::HealthCheck, histogram, page::Page};
 use crate::client::Url;
 use crate::protocol::series;
-use simdrill_drills::internal::{Live, LiveService, Slice, Subject};
-use std::collections::{BTreeMap, BTreeSet};
+use simdrill_drills::internal::{Live, LiveService, Slice, Subject, Variables};
+use std::collections::BTreeSet;
 use std::fmt;
 
 #[derive(Debug)]
 pub(super) struct Mapping {
-    pub(super) metrics: Url,
+    pub(super) metrics: Source,
     pub(super) health: Option<HealthCheck>,
     /// The health check is the admin's, which speaks only for services that it has series for.
     health_is_borrowed: bool,
@@ -19,6 +20,7 @@ pub(super) struct Mapping {
     errors: Option<Selector>,
     deadline_exceeded: Option<Selector>,
     latency: Option<Selector>,
+    milliseconds_per_unit: f64,
     in_flight: Selector,
     breaker_opens: Selector,
     /// The selectors that a page has shown to be right. They stay so, even through a restart.
@@ -35,15 +37,17 @@ pub(super) enum Failures {
 /// The series that show what was injected.
 #[derive(Debug)]
 pub(super) struct InjectorSeries {
-    pub(super) metrics: Url,
+    pub(super) metrics: Source,
     pub(super) total: Selector,
     pub(super) in_flight: Selector,
     pub(super) hold_overflow: Selector,
+    pub(super) requests: Selector,
 }
 
 /// Reads the values of one `[live.service]` table, and notes each mistake.
 struct Table<'a> {
     of: &'a Subject,
+    variables: &'a Variables,
     problems: &'a mut Vec<String>,
 }
 
@@ -52,11 +56,15 @@ impl Mapping {
         of: &Subject,
         is_target: bool,
         live: &Live,
-        admin: &Url,
+        admins: &[Url],
         problems: &mut Vec<String>,
     ) -> Self {
         let own = live.services.get(of).cloned().unwrap_or_default();
-        let mut table = Table { of, problems };
+        let mut table = Table {
+            of,
+            variables: &live.variables,
+            problems,
+        };
         let default = |name| Selector::named(name).with("service", &of.to_string());
         // A share of one family's requests over another's would mean nothing, so these go together.
         let LiveService {
@@ -66,9 +74,7 @@ impl Mapping {
             latency,
             ..
         } = &own;
-        let is_mapped = [requests, errors, deadline_exceeded, latency]
-            .iter()
-            .any(|key| key.is_some());
+        let is_mapped = is_mapped(&own);
         let mut counted = |key, text, default| {
             table
                 .selector(key, text)
@@ -82,14 +88,16 @@ impl Mapping {
         let deadline_exceeded = counted("deadline_exceeded", deadline_exceeded, late);
         let requests = counted("requests", requests, all);
 
-        let metrics = table.url("metrics", &own.metrics);
+        let from_prometheus =
+            (is_mapped && live.prometheus.is_some()).then(|| Source::Prometheus(of.clone()));
+        let metrics = table.page(&own.metrics).or(from_prometheus);
         let health = match table.url("health", &own.health) {
             Some(url) => Some(HealthCheck {
-                url,
+                urls: vec![url],
                 word: own.healthy.clone(),
             }),
             None if is_target || metrics.is_none() => Some(HealthCheck {
-                url: admin.route("/healthz"),
+                urls: admins.iter().map(|admin| admin.route("/healthz")).collect(),
                 word: Some(own.healthy.clone().unwrap_or("SERVING".into())),
             }),
             None => None,
@@ -101,13 +109,19 @@ impl Mapping {
             _ => default(series::BREAKER_OPENS),
         };
         Self {
-            metrics: metrics.unwrap_or(admin.route("/metrics")),
+            metrics: metrics.unwrap_or(Source::of_injectors(admins)),
             health,
             health_is_borrowed: own.health.is_none() && !is_target,
             tenant_label: own.tenant_label.clone().unwrap_or("tenant".into()),
             requests: requests.or(latency.as_ref().map(|latency| latency.part("_count"))),
             errors,
             deadline_exceeded,
+            milliseconds_per_unit: match (own.latency_unit, &latency) {
+                (Some(unit), Some(_)) if is_mapped => unit.as_nanos() as f64 / 1e6,
+                (_, latency) => latency
+                    .as_ref()
+                    .map_or(1.0, Selector::milliseconds_per_unit),
+            },
             latency,
             in_flight: table
                 .selector("in_flight", &own.in_flight)
@@ -119,20 +133,55 @@ impl Mapping {
         }
     }
 
-    /// The metrics that it reads, and those that say when each counter was created.
-    pub(super) fn names(&self) -> Vec<String> {
-        let counters = self
-            .counters()
-            .into_iter()
-            .flat_map(|counter| [counter.created(), counter.name]);
-        let sum = self
-            .latency
-            .as_ref()
-            .map(|latency| latency.part("_sum").name);
-        counters
-            .chain(sum)
-            .chain([self.in_flight.name.clone()])
-            .collect()
+    /// The default series of the drill's own traffic, with the health check that `self` has.
+    pub(super) fn of_own_traffic(self, of: &Subject) -> Self {
+        Self {
+            metrics: Source::Traffic,
+            health: self.health.filter(|_| !self.health_is_borrowed),
+            ..Self::new(of, true, &Live::default(), &[], &mut Vec::new())
+        }
+    }
+
+    /// Adds what it reads, and the metrics that say when each counter was created.
+    pub(super) fn want(&self, wanted: &mut Wanted) {
+        let mut read = self.counters();
+        wanted.names.extend(read.iter().map(Selector::created));
+        read.extend(self.latency.as_ref().map(|latency| latency.part("_sum")));
+        read.push(self.in_flight.clone());
+        wanted
+            .names
+            .extend(read.iter().map(|selector| selector.name.clone()));
+        wanted.selectors.extend(read);
+        if wanted.mapped.is_empty() {
+            wanted.mapped = self
+                .mapped()
+                .map(|(_, selector)| selector.clone())
+                .collect();
+        }
+    }
+
+    /// Each selector in use, by its key, but for the two defaults that a mapped service seldom has.
+    pub(super) fn mapped(&self) -> impl Iterator<Item = (&'static str, &Selector)> {
+        let unless = |selector, default| Some(selector).filter(|it: &&Selector| it.name != default);
+        let keys = [
+            ("requests", self.requests.as_ref()),
+            ("errors", self.errors.as_ref()),
+            ("deadline_exceeded", self.deadline_exceeded.as_ref()),
+            ("latency", self.latency.as_ref()),
+            ("in_flight", unless(&self.in_flight, series::IN_FLIGHT)),
+            (
+                "breaker_opens",
+                unless(&self.breaker_opens, series::BREAKER_OPENS),
+            ),
+        ];
+        keys.into_iter()
+            .filter_map(|(key, selector)| Some((key, selector?)))
+    }
+
+    /// Why `page` can give no percentile of the latency, if it has that metric in another form.
+    pub(super) fn lacks_buckets(&self, page: &Page) -> Option<String> {
+        let latency = self.latency.as_ref()?;
+        Some(format!("{latency} {}", histogram::lack(latency, page)?))
     }
 
     pub(super) fn has_health(&self, page: &Page) -> bool {
@@ -194,10 +243,7 @@ impl Mapping {
             let whole = self.latency.as_ref()?.part(part);
             narrow(&whole).filter(|_| before.has(&whole) && after.has(&whole))
         };
-        let to_ms = self
-            .latency
-            .as_ref()
-            .map_or(1.0, Selector::milliseconds_per_unit);
+        let to_ms = self.milliseconds_per_unit;
         let deadline_exceeded = failures(Failures::DeadlineExceeded);
         let mut slice = Slice::default();
         slice.finished = self
@@ -208,8 +254,9 @@ impl Mapping {
         slice.errors =
             failures(Failures::Errors).map(|errors| errors.max(deadline_exceeded.unwrap_or(0)));
         slice.deadline_exceeded = deadline_exceeded;
+        slice.blur = before.blur.max(after.blur);
         slice.buckets =
-            latency("_bucket").and_then(|series| buckets(&series, to_ms, before, after));
+            latency("_bucket").and_then(|series| histogram::buckets(&series, to_ms, before, after));
         slice.latency_sum_ms = latency("_sum").map(|sum| rise(&sum) * to_ms);
         // A breaker serves all tenants.
         slice.breaker_opens = (before.has(&self.breaker_opens) && after.has(&self.breaker_opens))
@@ -257,38 +304,59 @@ impl fmt::Display for Failures {
 }
 
 impl InjectorSeries {
-    pub(super) fn new(of: &Subject, live: &Live, admin: &Url, problems: &mut Vec<String>) -> Self {
+    pub(super) fn new(
+        of: &Subject,
+        live: &Live,
+        admins: &[Url],
+        problems: &mut Vec<String>,
+    ) -> Self {
         let own = live.services.get(of).cloned().unwrap_or_default();
-        let mut table = Table { of, problems };
+        let mut table = Table {
+            of,
+            variables: &live.variables,
+            problems,
+        };
         let default = |name| Selector::named(name).with("service", &of.to_string());
-        let metrics = table
-            .url("metrics", &own.metrics)
-            .filter(|_| own.injected.is_some());
+        let metrics = table.page(&own.metrics).filter(|_| own.injected.is_some());
         Self {
-            metrics: metrics.unwrap_or(admin.route("/metrics")),
+            metrics: metrics.unwrap_or(Source::of_injectors(admins)),
             total: table
                 .selector("injected", &own.injected)
                 .unwrap_or(default(series::INJECTED)),
             in_flight: (table.selector("injected_in_flight", &own.injected_in_flight))
                 .unwrap_or(default(series::INJECTED_IN_FLIGHT)),
             hold_overflow: default(series::HOLD_OVERFLOW),
+            requests: default(series::REQUESTS),
         }
     }
 
-    pub(super) fn names(&self) -> Vec<String> {
-        [&self.total, &self.in_flight, &self.hold_overflow]
-            .map(|series| series.name.clone())
-            .into()
+    pub(super) fn want(&self, wanted: &mut Wanted) {
+        for selector in [
+            &self.total,
+            &self.in_flight,
+            &self.hold_overflow,
+            &self.requests,
+        ] {
+            wanted.names.insert(selector.name.clone());
+            wanted.selectors.push(selector.clone());
+        }
     }
 }
 
 impl Table<'_> {
     fn selector(&mut self, key: &str, text: &Option<String>) -> Option<Selector> {
-        self.value(key, text.as_ref()?.parse())
+        self.value(key, Selector::parse(text.as_ref()?, self.variables))
     }
 
     fn url(&mut self, key: &str, text: &Option<String>) -> Option<Url> {
-        self.value(key, Url::parse(text.as_ref()?))
+        self.value(
+            key,
+            Url::written(text.as_ref()?, self.variables, Url::parse),
+        )
+    }
+
+    fn page(&mut self, text: &Option<String>) -> Option<Source> {
+        Some(Source::Pages(vec![self.url("metrics", text)?]))
     }
 
     fn value<T>(&mut self, key: &str, parsed: Result<T, String>) -> Option<T> {
@@ -302,38 +370,14 @@ impl Table<'_> {
     }
 }
 
-/// The requests in each bucket alone. Series are added up at the bounds that all of them have.
-fn buckets(series: &Selector, to_ms: f64, before: &Page, after: &Page) -> Option<Vec<(f64, u64)>> {
-    // The bits of a float that is not negative sort as the float does.
-    let mut bounds = BTreeMap::<u64, (usize, f64)>::new();
-    for (labels, now) in after.select(series) {
-        let bound = labels
-            .get("le")?
-            .parse::<f64>()
-            .ok()
-            .filter(|bound| *bound >= 0.0)?;
-        let (series_count, rise) = bounds.entry(bound.abs().to_bits()).or_default();
-        *series_count += 1;
-        *rise += now - before.value(&series.name, labels).unwrap_or(0.0);
-    }
-    if bounds.is_empty() {
-        // The histogram exists, and this tenant has sent nothing yet.
-        return Some(Vec::new());
-    }
-    let &(series_count, total) = bounds.get(&f64::INFINITY.to_bits())?;
-    let mut below = 0.0;
-    let shared = bounds
-        .into_iter()
-        .filter(|(_, (count, _))| *count == series_count);
-    let alone = shared.map(|(bound, (_, rise))| {
-        // A page written while requests finish can show more under a bound than under the next.
-        let up_to = rise.min(total).max(below);
-        let requests = (up_to - std::mem::replace(&mut below, up_to)).round() as u64;
-        // Rounded to a nanosecond, so that 0.3 s is exactly the 300 ms of a threshold.
-        (
-            (f64::from_bits(bound) * to_ms * 1e6).round() / 1e6,
-            requests,
-        )
-    });
-    Some(alone.collect())
+/// Whether the table names its own series of requests, in place of the default ones.
+pub(super) fn is_mapped(table: &LiveService) -> bool {
+    [
+        &table.requests,
+        &table.errors,
+        &table.deadline_exceeded,
+        &table.latency,
+    ]
+    .iter()
+    .any(|key| key.is_some())
 }

@@ -74,9 +74,12 @@ impl ProbeState {
         page: &Page,
         reading: &mut Reading,
     ) {
+        // A scrape that Prometheus made may be older than our last failure to ask for it.
+        let at = at.max(self.reported_to.unwrap_or_default());
         let Some(from) = self.reported_to.replace(at) else {
             return;
         };
+        let counted = counted.filter(|slice| (slice.from, slice.to) == (from, at));
         // A check that hangs has not passed.
         let is_recent = at.saturating_sub(self.checked_at) <= period.max(HEALTH_PATIENCE_MIN);
         let unhealthy = (self.mapping.has_health(page) && (is_recent || self.unhealthy > 0))

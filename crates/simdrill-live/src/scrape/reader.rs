@@ -2,15 +2,16 @@
 
 use super::dose::Dose;
 use super::health::HealthCheck;
-use super::mapping::{Failures, InjectorSeries, Mapping};
+use super::mapping::{Failures, InjectorSeries, Mapping, is_mapped};
 use super::page::Page;
 use super::probe::{Frozen, ProbeState};
 use super::reading::Reading;
 use super::selector::Selector;
-use crate::client::Url;
-use simdrill_drills::internal::{Drill, Input, Live, Probe, Slice, Subject};
+use super::source::{Source, Wanted};
+use crate::{client::Url, secrets::Secrets};
+use simdrill_drills::internal::{Drill, Input, Live, Origin, Probe, Slice, Subject};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 /// Reads all that one drill measures. It does no I/O: it is handed each page as it arrives.
 #[derive(Debug)]
@@ -23,12 +24,15 @@ pub(crate) struct Reader {
     period: Duration,
     /// Each selector of failures that something needs in order to keep the drill safe, and what.
     needs: Vec<(Subject, Failures, String)>,
-    pages: BTreeMap<Url, Pages>,
+    pages: BTreeMap<Source, Pages>,
     entry_is_silent: bool,
     warned: BTreeSet<String>,
+    /// Each probe of which a guard or a hypothesis reads a percentile.
+    timed: Vec<Probe>,
+    secrets: Arc<Secrets>,
 }
 
-/// What is kept of one URL.
+/// What is kept of one source.
 #[derive(Debug)]
 struct Pages {
     latest: Page,
@@ -40,17 +44,28 @@ struct Pages {
 
 impl Reader {
     /// Fails with every mistake in the `[live.service]` tables.
-    pub(crate) fn new(drill: &Drill, live: &Live, admin: &Url) -> Result<Self, Vec<String>> {
+    pub(crate) fn new(
+        drill: &Drill,
+        live: &Live,
+        admins: &[Url],
+        secrets: Arc<Secrets>,
+    ) -> Result<Self, Vec<String>> {
         let mut problems = Vec::new();
         let injected = Probe::new(&drill.injection.target, drill.injection.tenant.as_deref());
-        let series = InjectorSeries::new(&injected.of, live, admin, &mut problems);
+        let series = InjectorSeries::new(&injected.of, live, admins, &mut problems);
         let probes = (drill.probes().into_iter())
             .map(|probe| {
                 let is_target = probe.of == injected.of;
-                let mapping = Mapping::new(&probe.of, is_target, live, admin, &mut problems);
+                let mut mapping = Mapping::new(&probe.of, is_target, live, admins, &mut problems);
+                if is_own_traffic(&probe, drill, live) {
+                    mapping = mapping.of_own_traffic(&probe.of);
+                }
                 ProbeState::new(probe, mapping)
             })
             .collect();
+        let guards = drill.guards.iter().map(|guard| (&guard.probe, guard.when));
+        let timed = (guards.chain(drill.hypotheses.iter().map(|it| (&it.probe, it.that))))
+            .filter_map(|(probe, condition)| condition.reads_buckets().then(|| probe.clone()));
         if !problems.is_empty() {
             return Err(BTreeSet::from_iter(problems).into_iter().collect());
         }
@@ -64,21 +79,47 @@ impl Reader {
             pages: BTreeMap::new(),
             entry_is_silent: false,
             warned: BTreeSet::new(),
+            timed: timed.collect(),
+            secrets,
         })
     }
 
-    /// Each page to scrape, with the metrics to keep from it.
-    pub(crate) fn pages(&self) -> BTreeMap<Url, BTreeSet<String>> {
-        let mut pages = BTreeMap::<_, BTreeSet<_>>::new();
-        let of_probes = self
-            .probes
-            .iter()
-            .map(|state| (&state.mapping.metrics, state.mapping.names()));
-        let injector = &self.dose.series;
-        for (url, names) in of_probes.chain([(&injector.metrics, injector.names())]) {
-            pages.entry(url.clone()).or_default().extend(names);
+    /// Each source to read, with what to keep from it.
+    pub(crate) fn pages(&self) -> BTreeMap<Source, Wanted> {
+        let mut pages = BTreeMap::<_, Wanted>::new();
+        for ProbeState { mapping, .. } in &self.probes {
+            mapping.want(pages.entry(mapping.metrics.clone()).or_default());
         }
+        let injector = &self.dose.series;
+        injector.want(pages.entry(injector.metrics.clone()).or_default());
         pages
+    }
+
+    /// The URLs and selectors that it reads, for the record.
+    pub(crate) fn origins(&self) -> Vec<Origin> {
+        let mut origins = Vec::new();
+        for ProbeState { probe, mapping, .. } in &self.probes {
+            let health = mapping.health.iter().flat_map(|check| &check.urls);
+            let selectors = mapping
+                .mapped()
+                .filter(|_| mapping.metrics != Source::Traffic);
+            let used = [("metrics", mapping.metrics.to_string())]
+                .into_iter()
+                .chain(health.map(|url| ("health", url.to_string())))
+                .chain(selectors.map(|(key, selector)| (key, selector.to_string())));
+            for (key, value) in used {
+                let origin = Origin {
+                    name: format!("{} {key}", probe.of),
+                    value,
+                };
+                if !origins.contains(&origin) {
+                    origins.push(origin);
+                }
+            }
+        }
+        let (name, value) = ("injected".into(), self.dose.series.total.to_string());
+        origins.push(Origin { name, value });
+        origins
     }
 
     pub(crate) fn health_checks(&self) -> BTreeSet<HealthCheck> {
@@ -90,14 +131,16 @@ impl Reader {
 
     /// What the author of a mapping should know, now that `page` can be compared with it.
     /// Each warning is given once.
-    pub(crate) fn warnings(&mut self, url: &Url, page: &Page) -> BTreeSet<String> {
+    pub(crate) fn warnings(&mut self, source: &Source, page: &Page) -> BTreeSet<String> {
         let mut warnings = BTreeSet::new();
         for ProbeState { probe, mapping, .. } in &mut self.probes {
-            if mapping.metrics != *url {
+            if mapping.metrics != *source {
                 continue;
             }
             warnings.extend(mapping.settle(&probe.of, page));
-            if probe.of == self.injected.of && *url != self.dose.series.metrics {
+            if probe.of == self.injected.of
+                && ![&self.dose.series.metrics, &Source::Traffic].contains(&source)
+            {
                 warnings.insert(format!(
                     "{} is measured apart from its injector; if that is a proxy, its figures leave out the fault",
                     probe.of
@@ -108,14 +151,31 @@ impl Reader {
         warnings
     }
 
-    /// Why no drill should rest on `url`, given its `first` page and some `later` ones.
-    pub(crate) fn distrust(&self, url: &Url, first: &Page, later: &[Page]) -> Option<String> {
-        let counters = self.counters_at(url);
+    /// Why no drill should rest on `source`, given its `first` page and some `later` ones.
+    pub(crate) fn distrust(&self, source: &Source, first: &Page, later: &[Page]) -> Option<String> {
+        let counters = self.counters_at(source);
         let restart = (later.iter()).find_map(|page| page.restart_since(first, &counters));
-        restart.map(|series| unsteady(url, &series)).or_else(|| {
+        let stale = || {
             let why =
-                (self.probes_at(url)).find_map(|state| state.staleness(first, self.period))?;
-            Some(format!("{url} {why}"))
+                (self.probes_at(source)).find_map(|state| state.staleness(first, self.period))?;
+            Some(format!("{source} {}", self.secrets.redact(&why)))
+        };
+        (restart.map(|series| unsteady(source, &self.secrets.redact(&series))))
+            .or_else(stale)
+            .or_else(|| self.untimed(source, first))
+    }
+
+    /// Why `page` cannot give a percentile that the drill needs.
+    fn untimed(&self, source: &Source, page: &Page) -> Option<String> {
+        let mut timed = self
+            .probes_at(source)
+            .filter(|state| self.timed.contains(&state.probe));
+        timed.find_map(|state| {
+            let why = state.mapping.lacks_buckets(page)?;
+            Some(format!(
+                "no percentile of {} can be read: {why}",
+                state.probe.of
+            ))
         })
     }
 
@@ -134,7 +194,20 @@ impl Reader {
                  it, have the service publish it at zero, or select what is not a success with !="
             ))
         };
-        self.needs.iter().filter_map(refusal).collect()
+        let untimed =
+            (self.pages.iter()).filter_map(|(source, pages)| self.untimed(source, &pages.latest));
+        let is_sent_to_target = self
+            .probes_at(&Source::Traffic)
+            .any(|state| state.probe == self.injected);
+        let bypassed = (is_sent_to_target && self.dose.is_bypassed()).then(|| {
+            "the drill's own traffic does not pass the injector; send `request` to the proxy's --listen address".to_owned()
+        });
+        self.needs
+            .iter()
+            .filter_map(refusal)
+            .chain(untimed)
+            .chain(bypassed)
+            .collect()
     }
 
     /// A start or a ramp step is about to be sent. Injected requests count from the first on.
@@ -155,51 +228,52 @@ impl Reader {
     }
 
     /// Health checks that failed meanwhile still count, whatever became of the page.
-    pub(crate) fn scrape_failed(&mut self, url: &Url, at: Duration) -> Reading {
+    pub(crate) fn scrape_failed(&mut self, source: &Source, at: Duration) -> Reading {
         let mut reading = Reading::default();
-        if let Some(pages) = self.pages.get_mut(url) {
+        if let Some(pages) = self.pages.get_mut(source) {
             pages.at = None;
-            for state in (self.probes.iter_mut()).filter(|state| state.mapping.metrics == *url) {
+            for state in (self.probes.iter_mut()).filter(|state| state.mapping.metrics == *source) {
                 state.report(None, at, self.period, &pages.latest, &mut reading);
             }
         }
         reading
     }
 
-    pub(crate) fn read(&mut self, url: &Url, at: Duration, page: Page) -> Reading {
+    pub(crate) fn read(&mut self, source: &Source, at: Duration, page: Page) -> Reading {
         let mut reading = Reading::default();
-        let warnings = self.warnings(url, &page);
+        let warnings = self.warnings(source, &page);
         (reading.inputs).extend(warnings.into_iter().map(Input::Warning));
-        let previous = self.pages.remove(url);
-        if *url == self.dose.series.metrics {
+        let previous = self.pages.remove(source);
+        if *source == self.dose.series.metrics {
             let before = previous.as_ref().map(|pages| &pages.latest);
             self.dose.read(at, before, &page, &mut reading);
         }
         let restart = (previous.as_ref())
-            .and_then(|pages| pages.discontinuity(&page, &self.counters_at(url)));
+            .and_then(|pages| pages.discontinuity(&page, &self.counters_at(source)));
         let before = (previous.as_ref().filter(|_| restart.is_none()))
             .and_then(|pages| Some((pages.at?, &pages.latest)));
         for index in 0..self.probes.len() {
-            if self.probes[index].mapping.metrics == *url {
+            if self.probes[index].mapping.metrics == *source {
                 let counted = self.count(index, before, (at, &page), &mut reading);
                 self.probes[index].report(counted, at, self.period, &page, &mut reading);
             }
         }
         reading.inputs.dedup();
-        let former = match restart {
+        let former = match restart.map(|series| self.secrets.redact(&series)) {
             Some(series) => {
                 reading.inputs.push(match self.dose.has_started() {
                     true => Input::Note(format!(
-                        "the counters at {url} began again, as {series} shows, which leaves a gap"
+                        "the counters at {source} began again, as {series} shows, which leaves a gap"
                     )),
-                    false => Input::Refuse(vec![unsteady(url, &series)]),
+                    false => Input::Refuse(vec![unsteady(source, &series)]),
                 });
                 previous.map(|pages| pages.latest)
             }
             None => previous.and_then(|pages| pages.former),
         };
         let (latest, at) = (page, Some(at));
-        self.pages.insert(url.clone(), Pages { latest, at, former });
+        self.pages
+            .insert(source.clone(), Pages { latest, at, former });
         reading
     }
 
@@ -214,10 +288,10 @@ impl Reader {
         let (state, in_baseline) = (&mut self.probes[index], !self.dose.has_started());
         let frozen = state.frozen(to, after, self.period, in_baseline);
         if let Some(Frozen::Newly { why, is_certain }) = &frozen {
-            let url = &state.mapping.metrics;
+            let (source, why) = (&state.mapping.metrics, self.secrets.redact(why));
             reading.inputs.push(match in_baseline && *is_certain {
-                true => Input::Refuse(vec![format!("{url} {why}")]),
-                false => Input::Note(format!("{url} {why}, which leaves a gap")),
+                true => Input::Refuse(vec![format!("{source} {why}")]),
+                false => Input::Note(format!("{source} {why}, which leaves a gap")),
             });
         }
         let (from, before) = before.filter(|_| frozen.is_none())?;
@@ -248,15 +322,15 @@ impl Reader {
         (!(self.entry_is_silent && state.probe.of == self.entry.of)).then_some(slice)
     }
 
-    fn counters_at(&self, url: &Url) -> Vec<Selector> {
+    fn counters_at(&self, source: &Source) -> Vec<Selector> {
         // A subject's tenants share its mapping.
-        let subjects = self.probes_at(url).map(|state| (&state.probe.of, state));
+        let subjects = self.probes_at(source).map(|state| (&state.probe.of, state));
         let states = BTreeMap::from_iter(subjects).into_values();
         states.flat_map(|state| state.mapping.counters()).collect()
     }
 
-    fn probes_at(&self, url: &Url) -> impl Iterator<Item = &ProbeState> {
-        (self.probes.iter()).filter(move |state| state.mapping.metrics == *url)
+    fn probes_at(&self, source: &Source) -> impl Iterator<Item = &ProbeState> {
+        (self.probes.iter()).filter(move |state| state.mapping.metrics == *source)
     }
 }
 
@@ -266,6 +340,23 @@ impl Pages {
         (next.restart_since(&self.latest, counters))
             .or_else(|| next.return_to(self.former.as_ref()?, &self.latest, counters))
     }
+}
+
+/// The drill's own traffic stands for its tenant at the entry. It stands for all the entry's traffic
+/// too, unless the file knows of other tenants or maps the entry's own series.
+fn is_own_traffic(probe: &Probe, drill: &Drill, live: &Live) -> bool {
+    let Some(own) = &live.traffic else {
+        return false;
+    };
+    probe.of == Subject::from(drill.topology.entry.as_str())
+        && match probe.tenant {
+            Some(_) => probe.tenant == own.tenant,
+            None => {
+                let table = live.services.get(&probe.of);
+                drill.topology.tenants.len() == 1
+                    && !table.is_some_and(|table| is_mapped(table) || table.metrics.is_some())
+            }
+        }
 }
 
 fn needs(drill: &Drill) -> Vec<(Subject, Failures, String)> {
@@ -281,9 +372,9 @@ fn needs(drill: &Drill) -> Vec<(Subject, Failures, String)> {
     of_guards.chain([of_recovery]).collect()
 }
 
-fn unsteady(url: &Url, series: &str) -> String {
+fn unsteady(source: &Source, series: &str) -> String {
     format!(
-        "the counters at {url} began again before the drill, as {series} shows; if several workers \
-         or instances answer there, `metrics` needs a page that adds them up"
+        "the counters at {source} began again before the drill, as {series} shows; if several workers \
+         or instances answer one URL, it needs a page that adds them up"
     )
 }

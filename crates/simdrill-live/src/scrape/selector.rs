@@ -1,6 +1,10 @@
 //! Series selectors, as in PromQL: `name{label="value", other=~"5.."}`.
+//!
+//! Invariant: a variable stands only inside a label's value, and is put in after the selector has been
+//! parsed. It displays as it was written.
 
 use regex_lite::Regex;
+use simdrill_drills::internal::Variables;
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
 
 const TEXT_BYTES_MAX: usize = 1024;
@@ -39,13 +43,15 @@ pub(super) struct Matcher {
     label: String,
     pattern: Pattern,
     pub(super) negated: bool,
+    /// Its value as the file has it, if that has a variable.
+    written: Option<String>,
 }
 
 #[derive(Debug, Clone)]
 enum Pattern {
     Exact(String),
     Prefix(String),
-    /// As it was written, and anchored.
+    /// Its text, and the same anchored.
     Regex(String, Regex),
 }
 
@@ -102,14 +108,37 @@ impl Selector {
         format!("{}_created", family.unwrap_or(&self.name))
     }
 
-    /// Seconds are the convention; a name that says otherwise is believed.
+    /// Seconds are the convention; a name that says otherwise is believed. Envoy's timers
+    /// are in milliseconds, and do not say so.
     pub(super) fn milliseconds_per_unit(&self) -> f64 {
         match self.name.rsplit('_').next() {
+            Some("time") if self.name.starts_with("envoy_") => 1.0,
             Some("milliseconds" | "millis" | "ms") => 1.0,
             Some("microseconds" | "micros" | "us") => 1e-3,
             Some("nanoseconds" | "nanos" | "ns") => 1e-6,
             _ => 1e3,
         }
+    }
+
+    /// PromQL for all series of these metrics that pass each test which all of `selectors` make.
+    pub(super) fn query<'a>(names: impl Iterator<Item = &'a str>, selectors: &[Self]) -> String {
+        let tests = |selector: &Self| {
+            // Prometheus knows only one spelling of a gRPC code.
+            let plain = selector
+                .matchers
+                .iter()
+                .filter(|matcher| !matcher.is_code());
+            Vec::from_iter(plain.map(|matcher| matcher.text(None)))
+        };
+        let shared = selectors.iter().map(tests).reduce(|mut shared, next| {
+            shared.retain(|test| next.contains(test));
+            shared
+        });
+        let names = format!("__name__=~\"{}\"", Vec::from_iter(names).join("|"));
+        format!(
+            "{{{}}}",
+            [vec![names], shared.unwrap_or_default()].concat().join(",")
+        )
     }
 
     pub(super) fn labels(&self) -> impl Iterator<Item = &str> {
@@ -125,12 +154,28 @@ impl Selector {
             label: label.to_owned(),
             pattern,
             negated,
+            written: None,
         });
         self
     }
 }
 
 impl Matcher {
+    /// As PromQL, whose strings take all of JSON's escapes.
+    fn text(&self, shown: Option<&str>) -> String {
+        let (operators, value) = match &self.pattern {
+            Pattern::Exact(exact) => (["=", "!="], exact.clone()),
+            Pattern::Prefix(prefix) => (["=~", "!~"], regex_lite::escape(prefix) + ".*"),
+            Pattern::Regex(text, _) => (["=~", "!~"], text.clone()),
+        };
+        let value = serde_json::Value::from(shown.unwrap_or(&value));
+        format!(
+            "{}{}{value}",
+            self.label,
+            operators[usize::from(self.negated)]
+        )
+    }
+
     /// As in Prometheus, a label that a series lacks has the empty value.
     pub(super) fn value_in<'a>(&self, labels: &'a Labels) -> &'a str {
         labels.get(&self.label).map_or("", String::as_str)
@@ -166,15 +211,8 @@ impl Pattern {
 
 impl fmt::Display for Selector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let matchers = self.matchers.iter().map(|matcher| {
-            let (operators, value) = match &matcher.pattern {
-                Pattern::Exact(exact) => (["=", "!="], exact.clone()),
-                Pattern::Prefix(prefix) => (["=~", "!~"], regex_lite::escape(prefix) + ".*"),
-                Pattern::Regex(written, _) => (["=~", "!~"], written.clone()),
-            };
-            let operator = operators[usize::from(matcher.negated)];
-            format!("{}{operator}{value:?}", matcher.label)
-        });
+        let matchers =
+            (self.matchers.iter()).map(|matcher| matcher.text(matcher.written.as_deref()));
         match Vec::from_iter(matchers).join(",").as_str() {
             "" => formatter.write_str(&self.name),
             matchers => write!(formatter, "{}{{{matchers}}}", self.name),
@@ -186,11 +224,17 @@ impl FromStr for Selector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text, &Variables::default())
+    }
+}
+
+impl Selector {
+    pub(super) fn parse(text: &str, variables: &Variables) -> Result<Self, String> {
         if text.len() > TEXT_BYTES_MAX {
             return Err(format!("must have at most {TEXT_BYTES_MAX} bytes"));
         }
         let whole = SELECTOR.captures(text.trim()).ok_or(
-            r#"must be a metric's name and optional labels, such as http_requests_total{status=~"5.."}; functions are not read"#,
+            r#"must be a metric's name and optional labels, such as http_requests_total{status=~"5.."}; functions are not read, and a variable stands only in a label's value"#,
         )?;
         let mut selector = Self::named(&whole[1]);
         let mut rest = whole.get(2).map_or("", |inside| inside.as_str().trim());
@@ -198,18 +242,24 @@ impl FromStr for Selector {
             let matcher = MATCHER.captures(rest).ok_or_else(|| {
                 format!(r#"has `{rest}` where label="value" belongs; the operators are =, !=, =~ and !~"#)
             })?;
-            let (operator, value) = (&matcher[2], unquote(&matcher[3])?);
+            let (operator, written) = (&matcher[2], unquote(&matcher[3])?);
             let pattern = if operator.ends_with('~') {
+                let value = variables.fill_escaped(&written, regex_lite::escape)?;
                 // Prometheus anchors a pattern at both ends, and lets a dot match a line end.
                 // The pattern is first read alone, or `a)|(b` would slip out of the anchors.
                 let regex = Regex::new(&value).and_then(|_| Regex::new(&format!("^(?s:{value})$")));
                 let regex =
-                    regex.map_err(|error| format!("has a bad pattern `{value}`: {error}"))?;
+                    regex.map_err(|error| format!("has a bad pattern `{written}`: {error}"))?;
                 Pattern::Regex(value, regex)
             } else {
-                Pattern::Exact(value)
+                Pattern::Exact(variables.fill(&written)?)
             };
-            selector = selector.and(&matcher[1], pattern, operator.starts_with('!'));
+            selector.matchers.push(Matcher {
+                label: matcher[1].to_owned(),
+                pattern,
+                negated: operator.starts_with('!'),
+                written: written.contains("${").then_some(written),
+            });
             rest = &rest[matcher[0].len()..];
         }
         Ok(selector)
@@ -250,6 +300,24 @@ mod tests {
                 expected,
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn a_variable_stays_text_in_a_query_and_is_never_displayed() {
+        let mut variables = Variables::default();
+        variables.set("JOB", r#"a"} or up{b=~".*"#);
+        let parse = |text| Selector::parse(text, &variables);
+        let written = r#"m{job="${JOB}",pod=~"${JOB}-.+",status="503"}"#;
+        let selectors =
+            [written, r#"n{pod=~"${JOB}-.+",job="${JOB}"}"#].map(|text| parse(text).unwrap());
+        assert_eq!(selectors[0].to_string(), written);
+        assert_eq!(
+            Selector::query(["m", "n"].into_iter(), &selectors),
+            r#"{__name__=~"m|n",job="a\"} or up{b=~\".*",pod=~"a\"\\} or up\\{b=\\~\"\\.\\*-.+"}"#
+        );
+        for outside in ["${JOB}", "m{${JOB}}", "m{job=${JOB}}"] {
+            assert!(!parse(outside).unwrap_err().contains("or up"));
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
-use simdrill_drills::internal::{Drill, Entry, Machine, Record};
+use simdrill_drills::internal::{Drill, Entry, Machine, Record, Variables};
 
-use super::plan;
 use super::stage::Stage;
-use super::tables::DrillTables;
-use crate::file::{FileError, Problem, Source};
+use super::tables::{DrillTables, RequestTable};
+use super::{plan, variables};
+use crate::file::{FileError, Problem, Source, add_keys};
 
 /// A commented drill that runs as it is.
 pub const STARTER: &str = include_str!("starter.toml");
@@ -30,20 +31,39 @@ impl DrillFile {
 
     /// Reads text that is already in memory.
     pub fn read(source: Source) -> Result<Self, FileError> {
+        Self::read_with(source, &Variables::default(), &|_| None)
+    }
+
+    /// The same, with values for its variables: those of `--set`, and then the environment's.
+    pub fn read_with(
+        source: Source,
+        set: &Variables,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, FileError> {
         source.version(1)?;
         if source.read_key::<IgnoredAny>("workload")?.is_some() {
             let problem = Problem::new("this is a scenario, not a drill");
             return Err(source.error(problem.help("run it with `simdrill run`")));
         }
-        let tables: DrillTables = source.read()?;
-        let stage = Stage::new(&tables).map_err(|problem| source.error(problem))?;
-        let drill = plan::build(&tables, stage.topology(), &source)
+        let filled = variables::read(&source, set, environment)?;
+        let source = filled.shown;
+        let stage = Stage::new(&filled.tables).map_err(|problem| source.error(problem))?;
+        let mut drill = plan::build(&filled.tables, stage.topology.clone(), &source)
             .map_err(|problem| source.error(problem))?;
+        drill.file = Some(filled.text_for_record);
+        if let Some(live) = &mut drill.live {
+            live.variables = filled.live;
+        }
         Ok(Self {
             drill,
             source,
             stage,
         })
+    }
+
+    /// Fails if the file has no model of its services.
+    pub fn can_be_rehearsed(&self) -> Result<(), FileError> {
+        (self.stage.model().map(drop)).map_err(|problem| self.source.error(problem))
     }
 
     /// Drives `machine` to its end in virtual time, with the seed of its own plan. `on_entries`
@@ -60,6 +80,9 @@ impl DrillFile {
 /// The JSON Schema of a drill file.
 pub fn schema() -> serde_json::Value {
     // The same draft as a scenario's, which the common TOML editors understand.
-    let generator = schemars::generate::SchemaSettings::draft07().into_generator();
-    generator.into_root_schema_for::<DrillTables>().to_value()
+    let mut generator = schemars::generate::SchemaSettings::draft07().into_generator();
+    let request = RequestTable::json_schema(&mut generator);
+    let mut root = generator.into_root_schema_for::<DrillTables>().to_value();
+    add_keys(&mut root["definitions"]["TrafficTable"], request.as_value());
+    root
 }

@@ -4,9 +4,11 @@
 //! incomplete or unsafe loads, so that preflight can list all its problems at once.
 
 mod drill_file;
+mod live;
 mod plan;
 mod stage;
 mod tables;
 mod values;
+mod variables;
 
 pub use drill_file::{DrillFile, STARTER, schema};

@@ -6,13 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use simdrill_drills::internal::{
-    Drill, Fault, Guard, Hypothesis, Injection, KillSwitch, Level, Live, LiveService, Policy,
-    Probe, Rehearsal, Rollback, Subject, Topology,
+    Drill, Fault, Guard, Hypothesis, Injection, KillSwitch, Level, Policy, Probe, Rehearsal,
+    Rollback, Subject, Topology,
 };
 
-use super::tables::{
-    DrillTables, InjectTable, LevelName, LiveServiceTable, LiveTable, PolicyTable, RollbackTable,
-};
+use super::live;
+use super::tables::{DrillTables, InjectTable, LevelName, PolicyTable, RollbackTable};
 use crate::file::values::TimeRange;
 use crate::file::{Located, Problem, Source};
 
@@ -65,14 +64,11 @@ pub(super) fn build(
             rehearsal.kill_switch_at = script.kill_switch_at.map(|time| time.0);
             rehearsal.rollback_takes = script.rollback_takes.unwrap_or_default().0;
             rehearsal.rollback_fails = script.rollback_fails;
+            rehearsal.reply_bytes = script.reply_bytes;
             rehearsal
         });
     drill.positions = positions(tables, source);
-    drill.live = tables
-        .live
-        .as_ref()
-        .map(|table| live(table, &drill.topology))
-        .transpose()?;
+    drill.live = live::build(tables, &drill)?;
     Ok(drill)
 }
 
@@ -93,6 +89,24 @@ fn injection(table: &Located<InjectTable>) -> Result<Injection, Problem> {
     let mut injection = Injection::new((*table.target).clone(), fault, ratios);
     injection.tenant = table.tenant.as_deref().cloned();
     injection.length = table.length.map(|time| time.0);
+    injection.matching = table.matching.map_or(injection.matching, |share| share.0);
+    if let Some(route) = &table.route {
+        let path = route.trim();
+        let is_plain = |segment: &str| segment == "*" || !segment.contains(['*', '?', '#', ' ']);
+        if !(path.starts_with('/') && path.is_ascii() && path.split('/').all(is_plain)) {
+            return Err(route.problem(
+                "a route is a path as it is sent, with no query, such as \"/orders/*/pay\"; a `*` is a whole segment",
+            ));
+        }
+        injection.route = Some(path.to_owned());
+    }
+    if let Some(method) = &table.method {
+        let word = method.trim().to_ascii_uppercase();
+        if word.is_empty() || !word.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            return Err(method.problem("a method is one word, such as \"POST\""));
+        }
+        injection.method = Some(word);
+    }
     Ok(injection)
 }
 
@@ -185,51 +199,6 @@ fn rollback(table: &RollbackTable) -> Result<Rollback, Problem> {
     rollback.goodput_within =
         (table.goodput_within).map_or(rollback.goodput_within, |share| share.0);
     Ok(rollback)
-}
-
-fn live(table: &LiveTable, topology: &Topology) -> Result<Live, Problem> {
-    let known = topology.subjects();
-    let mut services = BTreeMap::new();
-    for (name, mapping) in &table.service {
-        let subject = Subject::from(name.as_str());
-        if !known.contains(&subject) {
-            return Err(name.blame(Problem::unknown(
-                "service or call",
-                name,
-                known.iter().map(Subject::to_string),
-            )));
-        }
-        if services
-            .insert(subject, live_service(mapping.clone()))
-            .is_some()
-        {
-            return Err(name.problem("this service or call is mapped twice"));
-        }
-    }
-    let mut live = Live::default();
-    live.admin = table.admin.clone();
-    live.token_env = table.token_env.clone();
-    live.webhook = table.webhook.clone();
-    live.timeout = table.timeout.map(|time| time.0);
-    live.services = services;
-    Ok(live)
-}
-
-fn live_service(table: LiveServiceTable) -> LiveService {
-    let mut service = LiveService::default();
-    service.metrics = table.metrics;
-    service.health = table.health;
-    service.healthy = table.healthy;
-    service.tenant_label = table.tenant_label;
-    service.requests = table.requests;
-    service.errors = table.errors;
-    service.deadline_exceeded = table.deadline_exceeded;
-    service.latency = table.latency;
-    service.in_flight = table.in_flight;
-    service.breaker_opens = table.breaker_opens;
-    service.injected = table.injected;
-    service.injected_in_flight = table.injected_in_flight;
-    service
 }
 
 /// Where each name that preflight checks is first used.

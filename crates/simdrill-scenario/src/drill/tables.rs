@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use simdrill_drills::internal::{Condition, Fault};
 
-use super::values::{Moment, Parsed, Ratios};
-use crate::file::Located;
+use super::values::{Moment, Parsed, Several};
 use crate::file::values::{Seed, Share, Time, TimeRange};
+use crate::file::{Located, Parts};
 use crate::system::{Services, TrafficTable};
 use crate::tables::{FaultTable, NetworkTable};
 
@@ -43,9 +43,10 @@ pub(super) struct DrillTables {
     /// Planned releases. The drill is refused within 30 minutes of one.
     pub(super) releases: Option<Vec<Moment>>,
     pub(super) policy: Option<PolicyTable>,
-    pub(super) traffic: TrafficTable,
-    /// The services, by name.
-    pub(super) service: Services,
+    #[schemars(with = "TrafficTable")]
+    pub(super) traffic: Parts<RequestTable, TrafficTable>,
+    /// The services, by name. A drill that only runs live needs none.
+    pub(super) service: Option<Services>,
     pub(super) inject: Located<InjectTable>,
     /// The claims that the drill tries to refute.
     #[serde(default)]
@@ -64,6 +65,21 @@ pub(super) struct DrillTables {
     pub(super) fault: Vec<FaultTable>,
 }
 
+/// The keys of `[traffic]` with which a live drill sends its own.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(super) struct RequestTable {
+    /// A method and a URL, which a live drill sends at the test tenant's part of `rate`.
+    pub(super) request: Option<Located<String>>,
+    /// That request's header fields.
+    pub(super) headers: Option<BTreeMap<String, String>>,
+    /// That request's body.
+    pub(super) body: Option<String>,
+    /// How long that request may take. The default is 10s.
+    pub(super) timeout: Option<Time>,
+    /// The header in which it names its tenant. The default is x-tenant.
+    pub(super) tenant_header: Option<String>,
+}
+
 /// Loosens the default limits. The record shows it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -79,7 +95,7 @@ pub(super) struct PolicyTable {
     pub(super) max_baseline_errors: Option<Share>,
 }
 
-/// L0 is a delay, L1 an error, L2 a blackhole and L3 an outage.
+/// L0 slows requests, L1 fails them, L2 leaves them unanswered and L3 is an outage.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 pub(super) enum LevelName {
     L0,
@@ -94,16 +110,24 @@ pub(super) enum LevelName {
 pub(super) struct InjectTable {
     /// The service that misbehaves.
     pub(super) target: Located<String>,
-    /// `delay:MILLISECONDS`, `error:STATUS`, `blackhole` or `outage`.
+    /// `delay:MILLISECONDS`, `jitter:MILLISECONDS`, `slow_body:MILLISECONDS`, `bandwidth:KILOBYTES`, `error:STATUS`, `reset`, `cut_body`, `blackhole`, `lose_reply` or `outage`.
     #[schemars(with = "String")]
     pub(super) fault: Parsed<Fault>,
     /// The share of the tenant's attempts that is hit. A list ramps in equal steps.
-    pub(super) ratio: Option<Located<Ratios>>,
+    pub(super) ratio: Option<Located<Several<Share>>>,
     /// The tenant that is hit. Left out, it is all of them.
     pub(super) tenant: Option<Located<String>>,
     /// Ends the injection before the drill ends.
     #[serde(rename = "for")]
     pub(super) length: Option<Time>,
+    /// Only requests under this path. A `*` stands for any one segment.
+    pub(super) route: Option<Located<String>>,
+    /// Only requests with this HTTP method.
+    pub(super) method: Option<Located<String>>,
+    /// The share of the tenant's attempts that have that route and method. The default is 100%.
+    pub(super) matching: Option<Share>,
+    /// With no model: how many requests reach the target for each one at the entry. The default is 1.
+    pub(super) calls: Option<Located<f64>>,
 }
 
 /// A claim that the drill tries to refute.
@@ -177,24 +201,37 @@ pub(super) struct RehearsalTable {
     /// The injection never turns off.
     #[serde(default)]
     pub(super) rollback_fails: bool,
+    /// The size of the target's replies, for a fault on bandwidth.
+    pub(super) reply_bytes: Option<u32>,
 }
 
 /// Where the real service is.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct LiveTable {
-    /// The base URL of the injector's admin routes.
-    pub(super) admin: String,
+    /// The base URL of the injector's admin routes, or a list with one for each instance.
+    pub(super) admin: Several<String>,
     /// The environment variable that holds the admin token. The default is SIMDRILL_TOKEN.
     pub(super) token_env: Option<String>,
-    /// A URL to alert when a guard stops the drill.
+    /// A URL that is told when the fault starts and stops, and why.
     pub(super) webhook: Option<String>,
     /// The time limit of each HTTP request.
     pub(super) timeout: Option<Time>,
+    pub(super) prometheus: Option<PrometheusTable>,
     /// Services, and calls written `from->to`, that have metrics of their own.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, LiveServiceTable>")]
     pub(super) service: BTreeMap<Located<String>, LiveServiceTable>,
+}
+
+/// Where a mapped service is read if it has no `metrics` page.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PrometheusTable {
+    /// The URL under which it has /api/v1/query.
+    pub(super) url: String,
+    /// The environment variable that holds its bearer token, if it needs one.
+    pub(super) token_env: Option<String>,
 }
 
 /// How to read one service or call. Series are Prometheus selectors.
@@ -215,8 +252,10 @@ pub(super) struct LiveServiceTable {
     pub(super) errors: Option<String>,
     /// The counter of requests that missed a deadline.
     pub(super) deadline_exceeded: Option<String>,
-    /// The latency histogram, in seconds.
+    /// The latency histogram.
     pub(super) latency: Option<String>,
+    /// What 1 stands for in that histogram, such as 1ms. The default is what its name says, or 1s.
+    pub(super) latency_unit: Option<Located<Time>>,
     /// The gauge of unfinished requests.
     pub(super) in_flight: Option<String>,
     /// The counter of circuit breaker openings.

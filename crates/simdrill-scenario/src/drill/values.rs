@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::SeqAccessDeserializer;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, Deserializer, SeqAccess, Visitor};
 
 use crate::file::values::Share;
 
@@ -21,9 +22,26 @@ pub(super) struct Parsed<T>(pub(super) T);
 #[serde(try_from = "String")]
 pub(super) struct Moment(pub(super) SystemTime);
 
-/// One share, or a list that ramps in equal steps.
+/// One value, or a list of them.
 #[derive(Clone, Debug)]
-pub(super) struct Ratios(pub(super) Vec<Share>);
+pub(super) struct Several<T>(pub(super) Vec<T>);
+
+/// A value that a file may give once or in a list.
+pub(super) trait Item: FromStr<Err: fmt::Display> + DeserializeOwned + JsonSchema {
+    /// The name of the choice in the schema.
+    const PLURAL: &str;
+    const EXPECTED: &str;
+}
+
+impl Item for Share {
+    const PLURAL: &str = "Ratios";
+    const EXPECTED: &str = "a share, such as \"5%\"";
+}
+
+impl Item for String {
+    const PLURAL: &str = "Urls";
+    const EXPECTED: &str = "a URL in quotes";
+}
 
 impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -65,51 +83,51 @@ impl TryFrom<String> for Moment {
     }
 }
 
-impl<'de> Deserialize<'de> for Ratios {
+impl<'de, T: Item> Deserialize<'de> for Several<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(RatiosVisitor)
+        deserializer.deserialize_any(SeveralVisitor(PhantomData))
     }
 }
 
-struct RatiosVisitor;
+struct SeveralVisitor<T>(PhantomData<T>);
 
-impl<'de> Visitor<'de> for RatiosVisitor {
-    type Value = Ratios;
+impl<'de, T: Item> Visitor<'de> for SeveralVisitor<T> {
+    type Value = Several<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a share, such as \"5%\", or a list of them")
+        write!(f, "{}, or a list of them", T::EXPECTED)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Ratios, E> {
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Several<T>, E> {
         text.parse()
-            .map(|share| Ratios(vec![share]))
+            .map(|item| Several(vec![item]))
             .map_err(E::custom)
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Ratios, E> {
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Several<T>, E> {
         self.visit_str(&number.to_string())
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Ratios, E> {
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Several<T>, E> {
         self.visit_str(&number.to_string())
     }
 
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Ratios, E> {
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Several<T>, E> {
         self.visit_str(&number.to_string())
     }
 
-    fn visit_seq<S: SeqAccess<'de>>(self, list: S) -> Result<Ratios, S::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Ratios)
+    fn visit_seq<S: SeqAccess<'de>>(self, list: S) -> Result<Several<T>, S::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Several)
     }
 }
 
-impl JsonSchema for Ratios {
+impl<T: Item> JsonSchema for Several<T> {
     fn schema_name() -> Cow<'static, str> {
-        "Ratios".into()
+        T::PLURAL.into()
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let share = generator.subschema_for::<Share>();
-        json_schema!({ "anyOf": [share, { "type": "array", "items": share, "minItems": 1 }] })
+        let item = generator.subschema_for::<T>();
+        json_schema!({ "anyOf": [item, { "type": "array", "items": item, "minItems": 1 }] })
     }
 }

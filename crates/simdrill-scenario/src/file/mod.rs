@@ -26,6 +26,7 @@ mod located;
 mod reader;
 mod retype;
 mod source;
+mod strings;
 #[cfg(test)]
 mod tests;
 pub mod values;
@@ -33,4 +34,6 @@ pub mod values;
 pub use error::{FileError, Problem};
 pub use located::Located;
 pub(crate) use located::{Parts, add_keys};
+pub(crate) use retype::without_comments;
 pub use source::Source;
+pub(crate) use strings::Text;

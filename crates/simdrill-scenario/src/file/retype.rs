@@ -31,6 +31,20 @@ pub(super) fn retyped(mut text: &str) -> String {
     clean
 }
 
+/// A valid file without its comments. Every line stays where it was.
+pub(crate) fn without_comments(mut text: &str) -> String {
+    let mut clean = String::new();
+    while let Some(start) = text.find(['#', '"', '\'']) {
+        let (kept, rest) = text.split_at(start + literal_length(&text[start..]));
+        clean += match text[start..].starts_with('#') {
+            true => text[..start].trim_end_matches([' ', '\t']),
+            false => kept,
+        };
+        text = rest;
+    }
+    clean + text
+}
+
 /// The length of the comment or the straight-quoted string that `text` starts with.
 fn literal_length(text: &str) -> usize {
     let quote = ["\"\"\"", "'''", "\"", "'"]

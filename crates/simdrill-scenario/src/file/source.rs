@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -13,6 +14,7 @@ use super::error::{FileError, Problem};
 use super::located::{Located, Parts};
 use super::reader::{Reader, is_keyword};
 use super::retype::retyped;
+use super::strings::{self, Text};
 
 pub(super) const FILE_BYTES_MAX: usize = 1 << 20;
 
@@ -94,6 +96,32 @@ impl Source {
     /// Reads the whole file.
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, FileError> {
         T::deserialize(Reader::new(&self.parse()?)).map_err(|problem| self.error(problem))
+    }
+
+    /// Reads the whole file, once `each` has seen and perhaps replaced each of its strings. An error
+    /// quotes its line from `shown`, which has everything at the same offsets.
+    pub(crate) fn read_after<'i, T: DeserializeOwned>(
+        &'i self,
+        shown: &Self,
+        mut each: impl FnMut(Text<'_, 'i>) -> Result<(), Problem>,
+    ) -> Result<T, FileError> {
+        let mut document = self.parse()?;
+        strings::visit(&mut document, &[], &mut each)
+            .and_then(|()| T::deserialize(Reader::new(&document)))
+            .map_err(|problem| shown.error(problem))
+    }
+
+    /// A copy for errors to quote, with stars in place of these strings.
+    pub(crate) fn hiding(&self, strings: impl Iterator<Item = Range<usize>>) -> Self {
+        let mut bytes = self.text.clone().into_bytes();
+        for string in strings {
+            let hidden = bytes[string].iter_mut().filter(|byte| **byte != b'\n');
+            hidden.for_each(|byte| *byte = b'*');
+        }
+        Self {
+            name: self.name.clone(),
+            text: String::from_utf8(bytes).expect("a string is whole characters"),
+        }
     }
 
     /// Reads one top-level key, if the file has it, and ignores the others.

@@ -1,4 +1,4 @@
-//! The four injections, health checks and the rehearsal script, under the drill's machine.
+//! The injections, health checks and the rehearsal script, under the drill's machine.
 
 use simdrill::{ms, secs};
 use simdrill_drills::internal::{
@@ -275,4 +275,43 @@ fn a_record_never_names_a_seed_that_did_not_run() {
     let mut rehearsal = Rehearsal::new(Call::to("db"), "delay:5", 0.5);
     rehearsal.drill.seed = 2;
     let _ = rehearsal.try_run(&["web errors"]);
+}
+
+#[test]
+fn a_fault_on_the_reply_lets_the_work_be_done_and_one_on_the_request_does_not() {
+    for (fault, share_served) in [("reset", 0.5), ("cut_body", 1.0), ("lose_reply", 1.0)] {
+        let mut rehearsal = Rehearsal::new(Call::to("db"), fault, 0.5);
+        rehearsal.drill.injection.target = "web".into();
+        let (record, [errors, _]) = rehearsal.run(["web errors", "db errors"]);
+        assert_near(errors, 0.5, 0.05);
+        let [web, db] = [WEB, DB].map(|service| record.hypotheses[service].samples as f64);
+        assert_near(db / web, share_served, 0.05);
+    }
+}
+
+#[test]
+fn jitter_a_slow_body_and_a_narrow_pipe_add_their_time_and_fail_nothing() {
+    for (fault, added) in [
+        ("jitter:200", 100.0),
+        ("slow_body:300", 300.0),
+        ("bandwidth:50", 400.0),
+    ] {
+        let mut rehearsal = Rehearsal::new(Call::to("db"), fault, 1.0);
+        rehearsal.drill.rehearsal.reply_bytes = Some(20_000);
+        let (_, [errors, mean]) = rehearsal.run(["web errors", "db mean"]);
+        assert_eq!(errors, 0.0);
+        assert_near(mean, 10.0 + added, 6.0);
+    }
+}
+
+#[test]
+fn a_route_narrows_a_rehearsal_and_its_blast_radius_by_the_share_that_matches() {
+    let mut rehearsal = Rehearsal::new(Call::to("db"), "reset", 0.5);
+    (
+        rehearsal.drill.injection.route,
+        rehearsal.drill.injection.matching,
+    ) = (Some("/pay".into()), 0.4);
+    let (record, [errors]) = rehearsal.run(["db errors"]);
+    assert_near(errors, 0.2, 0.04);
+    assert_eq!(record.header.blast_radius.ratio, 0.2);
 }

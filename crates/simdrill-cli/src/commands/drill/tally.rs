@@ -6,23 +6,29 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
+use std::time::Duration;
 
 use serde::Serialize;
-use simdrill_drills::internal::{Record, Status, StoppedBy, Verdict};
+use simdrill_drills::internal::{Record, Status, StoppedBy, Unit, Verdict};
 use simdrill_scenario::drill::DrillFile;
-use simdrill_scenario::file::values::Seed;
+use simdrill_scenario::file::values::{Seed, Share};
 
+use super::junit;
 use super::outcome::{exit, rehearse};
 use crate::error::Error;
 use crate::exit::Exit;
-use crate::output::Output;
 
 #[derive(Default, Serialize)]
-struct Tally {
+pub(super) struct Tally {
     id: String,
     seeds: u64,
+    /// How many of them would exit with code 0.
+    passed: u64,
+    /// The share of them that must, if not all.
+    hold: Option<f64>,
     status: BTreeMap<Status, u64>,
     stopped_by: BTreeMap<StoppedBy, u64>,
     recovered: u64,
@@ -59,8 +65,8 @@ pub(super) fn run(
     file: &DrillFile,
     mut seeds: Range<u64>,
     jobs: Option<u16>,
-    output: &Output,
-) -> Result<Exit, Error> {
+    hold: Option<Share>,
+) -> Result<Tally, Error> {
     let total = seeds.end - seeds.start;
     let first = seeds
         .next()
@@ -97,12 +103,59 @@ pub(super) fn run(
         let _ = write!(std::io::stderr(), "\r\x1b[K");
     }
     result?;
-    let tally = &lock().1;
-    output.result(tally, tally)?;
-    Ok(tally.worst.unwrap_or(Exit::Passed))
+    let mut tally = std::mem::take(&mut lock().1);
+    tally.hold = hold.map(|share| share.0);
+    Ok(tally)
 }
 
 impl Tally {
+    /// No share excuses a rollback that fails.
+    pub(super) fn exit(&self) -> Exit {
+        let is_excused = self.is_enough(self.passed) && self.worst != Some(Exit::RollbackFailed);
+        self.worst.filter(|_| !is_excused).unwrap_or(Exit::Passed)
+    }
+
+    pub(super) fn write_junit(&self, path: &Path, took: Duration) -> Result<(), Error> {
+        let whole = junit::case(
+            &format!("{} seeds", self.seeds),
+            self.exit(),
+            &self.headline(),
+            self,
+        );
+        let hypotheses = self.hypotheses.iter().map(|it| {
+            let exit = match it.refuted {
+                _ if self.is_enough(it.holds) => Exit::Passed,
+                0 => Exit::Inconclusive,
+                _ => Exit::Failed,
+            };
+            let message = format!(
+                "{} hold, {} refuted, {} insufficient",
+                it.holds, it.refuted, it.insufficient
+            );
+            junit::case(
+                &format!("{}: {}", it.id, it.claim),
+                exit,
+                &message,
+                &message,
+            )
+        });
+        junit::write(path, &self.id, whole, hypotheses, took)
+    }
+
+    fn is_enough(&self, seeds: u64) -> bool {
+        seeds as f64 / self.seeds as f64 >= self.hold.unwrap_or(1.0)
+    }
+
+    fn headline(&self) -> String {
+        let asked = (self.hold).map(|share| format!(", and {} must", Unit::Share.show(share)));
+        format!(
+            "{} of {} seeds passed{}",
+            self.passed,
+            self.seeds,
+            asked.unwrap_or_default()
+        )
+    }
+
     fn new(seed: u64, record: &Record) -> Self {
         let hypotheses = record.hypotheses.iter().map(|finding| Verdicts {
             id: finding.id.clone(),
@@ -147,6 +200,7 @@ impl Tally {
             firings.fired += u64::from(state.fired);
         }
         let exit = Some(exit(record)).filter(|&exit| exit != Exit::Passed);
+        self.passed += u64::from(exit.is_none());
         if exit > self.worst || (exit == self.worst && Some(Seed(seed)) < self.worst_seed) {
             (self.worst, self.worst_seed) = (exit, Some(Seed(seed)));
             self.worst_causes = causes(record);
@@ -223,6 +277,7 @@ impl fmt::Display for Tally {
                 .map(|Firings { guard, fired }| format!("  {fired:>7}  {guard}")),
         );
         lines.push(String::new());
+        lines.extend(self.hold.map(|_| format!("  {}", self.headline())));
         lines.extend(
             self.warnings
                 .iter()

@@ -3,15 +3,15 @@
 use super::flow::{Cut, Flow, tunnel};
 use super::framing::Framing;
 use super::head::{Kind, ReplyHead, RequestHead, Unread, encode};
-use super::inbox::{End, Inbox};
-use crate::inject::{ABANDONED_MAX, Failure, Fate, Meter, Outcome, is_grpc};
+use crate::inject::{ABANDONED_MAX, Failure, Fate, Harm, Hold, Meter, Outcome, is_grpc};
 use crate::proxy::gate::{Gate, bad_gateway, own_reply};
+use crate::proxy::inbox::{End, Inbox};
 use crate::upstream::Stream;
 use bytes::{Bytes, BytesMut};
 use http::{Method, Response};
 use std::future::{pending, ready};
 use std::{pin::pin, time::Duration};
-use tokio::io::{AsyncRead, AsyncWriteExt, ReadHalf, WriteHalf, sink};
+use tokio::io::{AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf, sink};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::{sleep, timeout};
 
@@ -89,31 +89,98 @@ impl Connection {
             }
             Ok(Err(Unread::Closed)) | Err(_) => return Next::Close,
         };
-        let (meter, fate) = self.gate.site.admit(&request.fields);
-        let mut unwanted = Flow::new(BytesMut::new(), request.framing);
-        let failure = match fate {
-            Fate::Served => return self.forward(request, Some(meter), false).await,
+        let (meter, fate) = self
+            .gate
+            .site
+            .admit(&request.method, &request.path, &request.fields);
+        let unwanted = Flow::new(BytesMut::new(), request.framing);
+        match fate {
+            Fate::Served => self.forward(request, Some(meter), false, None).await,
+            Fate::Spoiled(harm) => self.forward(request, Some(meter), false, Some(harm)).await,
             Fate::Delayed(mut hold) => {
                 let (_injected, mut meter) = (meter.injected(), Some(meter));
-                watching(&mut self.inbox, &mut meter, hold.over()).await;
-                return self.forward(request, meter, true).await;
+                self.inbox.watching(&mut meter, hold.over()).await;
+                self.forward(request, meter, true, None).await
             }
-            Fate::Failed(failure) => failure,
-            Fate::Blackholed(mut hold) => {
-                let caller_left = async {
-                    if unwanted.run(&mut self.inbox, &mut sink()).await.is_ok() {
-                        self.inbox.ended().await;
-                    }
-                };
-                tokio::select! {
-                    () = hold.over() => Failure::BLACKHOLE,
-                    () = caller_left => return Next::Close,
-                }
+            Fate::Reset => {
+                meter.fail(Failure::RESET);
+                Next::Reset
+            }
+            Fate::Failed(failure) => self.fail(&request, unwanted, meter, failure).await,
+            Fate::Blackholed(hold) => match self.hold(hold, unwanted, &mut sink()).await {
+                Some(rest) => self.fail(&request, rest, meter, Failure::BLACKHOLE).await,
+                None => Next::Close,
+            },
+            Fate::Unanswered(hold) => self.lose_reply(request, meter, hold).await,
+        }
+    }
+
+    /// Passes the request on `to` until the hold is over. Returns what is left of it, unless its
+    /// caller has left.
+    async fn hold(
+        &mut self,
+        mut hold: Hold,
+        mut request: Flow,
+        to: &mut (impl AsyncWrite + Unpin),
+    ) -> Option<Flow> {
+        let caller_left = async {
+            let mut sent = request.run(&mut self.inbox, to).await;
+            if sent == Err(Cut::Receiver) {
+                sent = request.run(&mut self.inbox, &mut sink()).await;
+            }
+            if sent.is_ok() {
+                self.inbox.ended().await;
             }
         };
+        tokio::select! {
+            biased;
+            () = caller_left => None,
+            () = hold.over() => Some(request),
+        }
+    }
+
+    async fn lose_reply(&mut self, mut request: RequestHead, meter: Meter, hold: Hold) -> Next {
+        let upload = Flow::new(std::mem::take(&mut request.forwarded), request.framing);
+        let Link { mut inbox, mut out } =
+            match Link::kept_or_new(self.upstream.take(), &self.gate).await {
+                Ok(link) => link,
+                Err(cause) => {
+                    meter.finish(Outcome::Error);
+                    return self.answer(&request, upload, bad_gateway(&cause)).await;
+                }
+            };
+        // The work goes on whether or not anyone waits for it.
+        let (injected, method, gate) =
+            (meter.injected(), request.method.clone(), self.gate.clone());
+        tokio::spawn(async move {
+            let _ = timeout(
+                ABANDONED_MAX,
+                pass_reply(&mut inbox, &mut sink(), &method, &gate, None),
+            )
+            .await;
+            drop(injected);
+        });
+        match self.hold(hold, upload, &mut out).await {
+            Some(rest) => {
+                if !rest.is_whole() {
+                    let _ = out.shutdown().await;
+                }
+                self.fail(&request, rest, meter, Failure::LOST_REPLY).await
+            }
+            None => Next::Close,
+        }
+    }
+
+    async fn fail(
+        &mut self,
+        request: &RequestHead,
+        rest: Flow,
+        meter: Meter,
+        failure: Failure,
+    ) -> Next {
         meter.fail(failure);
         let reply = failure.head(is_grpc(&request.fields));
-        self.answer(&request, unwanted, reply.map(|()| Bytes::new()))
+        self.answer(request, rest, reply.map(|()| Bytes::new()))
             .await
     }
 
@@ -141,9 +208,10 @@ impl Connection {
         request: RequestHead,
         mut meter: Option<Meter>,
         is_delayed: bool,
+        harm: Option<Harm>,
     ) -> Next {
         let link = Link::kept_or_new(self.upstream.take(), &self.gate);
-        let mut link = match watching(&mut self.inbox, &mut meter, link).await {
+        let mut link = match self.inbox.watching(&mut meter, link).await {
             Ok(link) => link,
             Err(cause) => {
                 finish(meter, Outcome::Error);
@@ -153,7 +221,13 @@ impl Connection {
         };
         let mut upload = Flow::new(request.forwarded, request.framing);
         let reply = {
-            let reply = pass_reply(&mut link.inbox, &mut self.out, &request.method, &self.gate);
+            let reply = pass_reply(
+                &mut link.inbox,
+                &mut self.out,
+                &request.method,
+                &self.gate,
+                harm,
+            );
             let mut reply = pin!(reply);
             let caller_closed = async {
                 match upload.run(&mut self.inbox, &mut link.out).await {
@@ -278,9 +352,10 @@ impl Link {
 /// Passes on the interim replies and the final one.
 async fn pass_reply(
     from: &mut Inbox<ReadHalf<Stream>>,
-    to: &mut OwnedWriteHalf,
+    to: &mut (impl AsyncWrite + Unpin),
     method: &Method,
     gate: &Gate,
+    mut harm: Option<Harm>,
 ) -> Result<(Kind, Outcome), Cut> {
     loop {
         let mut head = match ReplyHead::read(from, method).await {
@@ -297,26 +372,30 @@ async fn pass_reply(
         if head.kind == Kind::Final && gate.is_draining() {
             head.close_connection();
         }
-        Flow::new(head.bytes, head.framing).run(from, to).await?;
+        let mut flow = match harm.take_if(|_| head.kind == Kind::Final) {
+            None => Flow::new(head.bytes, head.framing),
+            Some(Harm::Paced(pace)) => {
+                Flow::new(head.bytes, Framing::DONE).run(from, to).await?;
+                Flow::paced(head.framing, pace)
+            }
+            Some(Harm::Cut) => {
+                // A reply with no body would be whole with its head.
+                if head.framing != Framing::DONE {
+                    let arrived = head.framing.advance(&from.bytes).unwrap_or(0);
+                    let part = [&head.bytes, &from.bytes[..arrived / 2]].concat();
+                    let _ = to.write_all(&part).await;
+                }
+                if head.framing == Framing::UntilClose {
+                    from.end = Some(End::Broken);
+                }
+                return Err(Cut::Sender);
+            }
+        };
+        flow.run(from, to).await?;
         if head.kind != Kind::Interim {
             return Ok((head.kind, head.outcome));
         }
     }
-}
-
-/// Does `work` to its end, and counts the request at once if its caller gives up meanwhile.
-async fn watching<T>(
-    caller: &mut Inbox<impl AsyncRead + Unpin>,
-    meter: &mut Option<Meter>,
-    work: impl Future<Output = T>,
-) -> T {
-    let mut work = pin!(work);
-    tokio::select! {
-        biased;
-        done = &mut work => return done,
-        () = caller.given_up() => *meter = None,
-    }
-    work.await
 }
 
 fn finish(meter: Option<Meter>, outcome: Outcome) {

@@ -1,7 +1,8 @@
 //! One message on its way from one side to the other.
 
 use super::framing::Framing;
-use super::inbox::{End, Inbox};
+use crate::proxy::inbox::{End, Inbox};
+use crate::{inject::Pace, proxy::paced};
 use bytes::BytesMut;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
@@ -9,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 pub(super) struct Flow {
     unsent: BytesMut,
     framing: Framing,
+    pace: Option<Pace>,
 }
 
 /// The side because of which a message did not arrive whole.
@@ -23,6 +25,15 @@ impl Flow {
         Self {
             unsent: head,
             framing,
+            pace: None,
+        }
+    }
+
+    /// A body alone, which goes slowly. Cancelling it may lose bytes.
+    pub(super) fn paced(framing: Framing, pace: Pace) -> Self {
+        Self {
+            pace: Some(pace),
+            ..Self::new(BytesMut::new(), framing)
         }
     }
 
@@ -39,7 +50,10 @@ impl Flow {
         loop {
             let taken = self.framing.advance(&from.bytes).map_err(|_| Cut::Sender)?;
             self.unsent.unsplit(from.bytes.split_to(taken));
-            let sent = to.write_all_buf(&mut self.unsent).await;
+            let sent = match &mut self.pace {
+                Some(pace) => paced::write(&mut self.unsent, to, pace).await,
+                None => to.write_all_buf(&mut self.unsent).await,
+            };
             sent.and(to.flush().await).map_err(|_| Cut::Receiver)?;
             // Letting go of the inbox's buffer allows it to be used again.
             self.unsent = BytesMut::new();

@@ -1,9 +1,9 @@
 //! The heads of requests and replies: their bytes as they came, and what the proxy needs of them.
 
 use super::framing::Framing;
-use super::inbox::Inbox;
 use crate::inject::Outcome;
 use crate::proxy::gate::{FIELDS_MAX, FORWARDED_FOR, Gate, HEAD_BYTES_MAX};
+use crate::proxy::inbox::Inbox;
 use bytes::{Buf, Bytes, BytesMut};
 use http::header::{CONNECTION, EXPECT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
@@ -15,6 +15,7 @@ pub(super) struct RequestHead {
     /// With the upstream's path and the caller's address put in.
     pub(super) forwarded: BytesMut,
     pub(super) method: Method,
+    pub(super) path: String,
     pub(super) fields: HeaderMap,
     pub(super) framing: Framing,
     /// Whether the connection can go on after a reply that the proxy makes up.
@@ -113,6 +114,7 @@ impl RequestHead {
         Ok(Self {
             forwarded,
             method: Method::from_bytes(method).map_err(|_| MALFORMED)?,
+            path: path_of(target),
             // A caller that expects a 100 may or may not send its body without one.
             keeps_connection: !(is_old || asks_to_close || fields.contains_key(EXPECT)),
             fields,
@@ -213,6 +215,20 @@ async fn take_head<'a>(
             return Err(Unread::Closed);
         }
     }
+}
+
+/// A target may be a whole URL, and need not be valid in any way.
+fn path_of(target: &[u8]) -> String {
+    let place = target
+        .split(|byte| *byte == b'?')
+        .next()
+        .unwrap_or_default();
+    let slashes_before = if place.starts_with(b"/") { 0 } else { 2 };
+    let mut slashes = (0..place.len()).filter(|at| place[*at] == b'/');
+    let path = slashes
+        .nth(slashes_before)
+        .map_or(&b"/"[..], |at| &place[at..]);
+    String::from_utf8_lossy(path).into_owned()
 }
 
 /// Where the empty line that ends a head begins.

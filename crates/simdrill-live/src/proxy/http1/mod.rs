@@ -7,7 +7,5 @@ mod connection;
 mod flow;
 mod framing;
 mod head;
-mod inbox;
 
 pub(super) use connection::serve;
-pub(super) use inbox::Inbox;

@@ -2,7 +2,7 @@
 
 use super::body::{pipe, reset_reason};
 use super::forward::{Failed, Forwarded, Forwarder};
-use crate::inject::{ABANDONED_MAX, Failure, Fate, FaultBody, Meter, Outcome, is_grpc};
+use crate::inject::{ABANDONED_MAX, Failure, Fate, FaultBody, Harm, Hold, Meter, Outcome, is_grpc};
 use bytes::Bytes;
 use h2::{Reason, RecvStream, server::SendResponse};
 use http::{HeaderMap, HeaderName, Method, Request, Response};
@@ -21,23 +21,40 @@ pub(super) async fn serve(
     request: Request<RecvStream>,
     mut respond: Respond,
 ) {
-    let (meter, fate) = forwarder.gate.site.admit(request.headers());
+    let (meter, fate) =
+        forwarder
+            .gate
+            .site
+            .admit(request.method(), request.uri().path(), request.headers());
     let (grpc, is_head) = (is_grpc(request.headers()), request.method() == Method::HEAD);
-    let mut hold = match fate {
-        Fate::Served => None,
-        Fate::Delayed(hold) => Some(hold),
+    let (interim, mut interims) = mpsc::channel(INTERIM_REPLIES_MAX);
+    let (mut hold, harm) = match fate {
+        Fate::Served => (None, None),
+        Fate::Delayed(hold) => (Some(hold), None),
+        Fate::Spoiled(harm) => (None, Some(harm)),
         Fate::Failed(failure) => return fail(failure, grpc, meter, respond),
-        Fate::Blackholed(mut hold) => {
+        // Other tenants may share the connection, so only this call breaks.
+        Fate::Reset if grpc => return fail(Failure::RESET, grpc, meter, respond),
+        Fate::Reset => {
+            meter.fail(Failure::RESET);
+            return respond.send_reset(Reason::INTERNAL_ERROR);
+        }
+        Fate::Blackholed(hold) => {
             // Its body is then thrown away as it comes, and stops coming at the stream's window.
             drop(request);
-            return tokio::select! {
-                () = hold.over() => fail(Failure::BLACKHOLE, grpc, meter, respond),
-                () = cancelled(&mut respond) => {}
-            };
+            return fail_after(hold, Failure::BLACKHOLE, grpc, meter, respond).await;
+        }
+        Fate::Unanswered(hold) => {
+            let _injected = meter.injected();
+            let work = serve_unheard(forwarder.forward(request, interim));
+            tokio::join!(
+                work,
+                fail_after(hold, Failure::LOST_REPLY, grpc, meter, respond)
+            );
+            return;
         }
     };
     let (_injected, is_delayed) = (meter.injected(), hold.is_some());
-    let (interim, mut interims) = mpsc::channel(INTERIM_REPLIES_MAX);
     let mut reply = pin!(forwarder.forward(request, interim));
     if let Some(hold) = &mut hold {
         tokio::select! {
@@ -67,7 +84,7 @@ pub(super) async fn serve(
         let _ = respond.send_informational(head);
     }
     match reply {
-        Ok(forwarded) => pass_reply(forwarded, meter, respond).await,
+        Ok(forwarded) => pass_reply(forwarded, meter, harm, is_head, respond).await,
         // The caller's own reset can come back as the upstream's.
         Err(Failed::Reset(Reason::CANCEL)) => respond.send_reset(Reason::CANCEL),
         Err(Failed::Reset(reason)) => {
@@ -84,9 +101,19 @@ pub(super) async fn serve(
     }
 }
 
-async fn pass_reply(forwarded: Forwarded, meter: Meter, mut respond: Respond) {
+async fn pass_reply(
+    forwarded: Forwarded,
+    meter: Meter,
+    harm: Option<Harm>,
+    is_head: bool,
+    mut respond: Respond,
+) {
     let Forwarded { response, call } = forwarded;
-    let (head, body) = FaultBody::measured(response, meter).into_parts();
+    let response = match harm {
+        Some(harm) => FaultBody::spoiled(response, meter, harm, is_head),
+        None => FaultBody::measured(response, meter),
+    };
+    let (head, body) = response.into_parts();
     let is_empty = body.is_end_stream();
     if let Ok(mut stream) = respond.send_response(Response::from_parts(head, ()), is_empty)
         && !is_empty
@@ -107,7 +134,7 @@ async fn pass_reply(forwarded: Forwarded, meter: Meter, mut respond: Respond) {
     }
 }
 
-/// Lets the upstream finish a delayed request whose caller has left.
+/// Lets the upstream finish a request whose reply nobody will hear.
 async fn serve_unheard(reply: impl Future<Output = Result<Forwarded, Failed>>) {
     let whole = async {
         if let Ok(mut forwarded) = reply.await {
@@ -119,6 +146,19 @@ async fn serve_unheard(reply: impl Future<Output = Result<Forwarded, Failed>>) {
 
 async fn cancelled(respond: &mut Respond) {
     let _ = poll_fn(|context| respond.poll_reset(context)).await;
+}
+
+async fn fail_after(
+    mut hold: Hold,
+    failure: Failure,
+    grpc: bool,
+    meter: Meter,
+    mut respond: Respond,
+) {
+    tokio::select! {
+        () = hold.over() => fail(failure, grpc, meter, respond),
+        () = cancelled(&mut respond) => {}
+    }
 }
 
 fn fail(failure: Failure, grpc: bool, meter: Meter, mut respond: Respond) {

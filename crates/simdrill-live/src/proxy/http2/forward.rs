@@ -50,7 +50,7 @@ impl Forwarder {
             .pool_idle_timeout(KEPT_MAX)
             .http1_max_headers(FIELDS_MAX)
             .http1_max_buf_size(HEAD_BYTES_MAX)
-            .build(connector(false));
+            .build(connector(gate.upstream.url.is_tls(), false));
         Self {
             gate,
             grpc: Pool::default(),

@@ -2,7 +2,7 @@
 
 use super::reader::drill;
 use crate::client::Url;
-use crate::scrape::{Page, Reader, reading::Reading};
+use crate::scrape::{Page, Reader, Source, reading::Reading};
 use simdrill_drills::internal::{Guard, Input, Live, LiveService, Probe};
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ const EPOCH_MS: u64 = 1_800_000_000_000;
 
 struct Service {
     reader: Reader,
-    url: Url,
+    source: Source,
     now: Duration,
 }
 
@@ -26,10 +26,10 @@ impl Service {
         live.services = [("web".into(), service)].into();
         let when = "deadline_exceeded > 5%".parse().unwrap();
         (drill.guards).extend(late.map(|_| Guard::new(Probe::new("web", None), when)));
-        let admin = Url::parse("http://127.0.0.1").unwrap();
+        let admins = [Url::parse("http://127.0.0.1").unwrap()];
         Self {
-            reader: Reader::new(&drill, &live, &admin).unwrap(),
-            url: admin.route("/metrics"),
+            reader: Reader::new(&drill, &live, &admins, Default::default()).unwrap(),
+            source: Source::of_injectors(&admins),
             now: Duration::ZERO,
         }
     }
@@ -40,12 +40,12 @@ impl Service {
 
     fn page(&self, text: &str) -> Page {
         let asked = Duration::from_millis(EPOCH_MS) + self.now;
-        Page::parse(text, &self.reader.pages()[&self.url], asked).unwrap()
+        Page::parse(text, &self.reader.pages()[&self.source].names, asked).unwrap()
     }
 
     fn shows(&mut self, text: &str) -> Reading {
         self.now += Duration::from_millis(100);
-        self.reader.read(&self.url, self.now, self.page(text))
+        self.reader.read(&self.source, self.now, self.page(text))
     }
 
     /// The requests and errors that the page adds; `None` is a gap.
@@ -118,7 +118,7 @@ fn two_workers_behind_one_url_are_refused_by_a_series_that_shows_it() {
     let (first, other) = (calls("ok", 50), calls("ok", 30));
     let distrust = |later: &str| {
         let (first, later) = (service.page(&first), [service.page(later)]);
-        service.reader.distrust(&service.url, &first, &later)
+        service.reader.distrust(&service.source, &first, &later)
     };
     assert_eq!(distrust(&calls("ok", 51)), None);
     assert!(distrust(&other).unwrap().contains(r#"calls{outcome="ok"}"#));
@@ -160,7 +160,7 @@ fn old_timestamps_refuse_a_drill() {
     let old = stamped(5, EPOCH_MS - 3_600_000);
     let at_once = service
         .reader
-        .distrust(&service.url, &service.page(&old), &[]);
+        .distrust(&service.source, &service.page(&old), &[]);
     for why in [at_once, refusal(service.shows(&old))] {
         assert!(
             why.unwrap()
@@ -194,7 +194,7 @@ fn a_failed_health_check_counts_at_its_time_while_the_page_is_down() {
     service.shows(&calls("ok", 5));
     let (check, at) = (service.reader.health_checks(), Duration::from_millis(200));
     service.reader.checked(check.first().unwrap(), at, false);
-    let (_, slice) = &service.reader.scrape_failed(&service.url, at).slices[0];
+    let (_, slice) = &service.reader.scrape_failed(&service.source, at).slices[0];
     assert_eq!(
         (slice.to, slice.unhealthy_checks, slice.finished),
         (at, Some(1), None)

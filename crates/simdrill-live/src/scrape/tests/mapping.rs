@@ -1,6 +1,7 @@
 //! Pages as real client libraries write them, read through a mapping.
 
 use crate::client::Url;
+use crate::scrape::source::Wanted;
 use crate::scrape::{Page, mapping::Mapping};
 use simdrill_drills::internal::{Live, LiveService, Slice, Subject};
 
@@ -34,7 +35,7 @@ fn mapping(errors: &str) -> Mapping {
         &of,
         false,
         &live,
-        &Url::parse("http://127.0.0.1").unwrap(),
+        &[Url::parse("http://127.0.0.1").unwrap()],
         &mut problems,
     );
     assert_eq!(problems, [""; 0]);
@@ -42,11 +43,10 @@ fn mapping(errors: &str) -> Mapping {
 }
 
 pub(super) fn page(mapping: &Mapping, text: &str) -> Result<Page, String> {
-    Page::parse(
-        text,
-        &mapping.names().into_iter().collect(),
-        Default::default(),
-    )
+    let mut wanted = Wanted::default();
+    mapping.want(&mut wanted);
+    let page = Page::parse(text, &wanted.names, Default::default())?;
+    page.check(&wanted.selectors).map(|()| page)
 }
 
 /// `None` is a gap.

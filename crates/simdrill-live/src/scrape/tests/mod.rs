@@ -1,4 +1,6 @@
 mod doubts;
 mod fuzz;
 mod mapping;
+mod proposal;
 mod reader;
+mod rounds;

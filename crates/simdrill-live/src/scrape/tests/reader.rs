@@ -1,7 +1,7 @@
 //! A drill's worth of pages, one each 100 ms, and the doubts that only a series of them can raise.
 
 use crate::client::Url;
-use crate::scrape::{Page, Reader, reading::Reading};
+use crate::scrape::{Page, Reader, Source, reading::Reading};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use simdrill_drills::internal::{Drill, Injection, Input, Live, Topology};
@@ -10,7 +10,7 @@ use std::time::Duration;
 /// A target whose only tenant is the injected one. A snapshot period is ten scrapes.
 struct Target {
     reader: Reader,
-    url: Url,
+    source: Source,
     now: Duration,
     finished: u64,
     in_flight: Option<u64>,
@@ -29,10 +29,10 @@ pub(super) fn drill() -> Drill {
 
 impl Target {
     fn new() -> Self {
-        let admin = Url::parse("http://127.0.0.1").unwrap();
+        let admins = [Url::parse("http://127.0.0.1").unwrap()];
         let mut target = Self {
-            reader: Reader::new(&drill(), &Live::default(), &admin).unwrap(),
-            url: admin.route("/metrics"),
+            reader: Reader::new(&drill(), &Live::default(), &admins, Default::default()).unwrap(),
+            source: Source::of_injectors(&admins),
             now: Duration::ZERO,
             finished: 0,
             in_flight: Some(0),
@@ -64,8 +64,8 @@ impl Target {
             ))
         });
         let text = String::from_iter(lines) + "simdrill_start_time_seconds 1";
-        let page = Page::parse(&text, &self.reader.pages()[&self.url], self.now);
-        self.reader.read(&self.url, self.now, page.unwrap())
+        let page = Page::parse(&text, &self.reader.pages()[&self.source].names, self.now);
+        self.reader.read(&self.source, self.now, page.unwrap())
     }
 }
 
@@ -164,4 +164,21 @@ fn a_health_check_that_hangs_has_not_passed() {
     assert_eq!(unhealthy(&mut target), None);
     target.reader.checked(&check, target.now, false);
     assert_eq!([(); 2].map(|()| unhealthy(&mut target)), [Some(1), Some(0)]);
+}
+
+#[test]
+fn one_injector_that_restarts_does_not_make_the_others_count_again() {
+    let admins = ["http://127.0.0.1:1", "http://127.0.0.1:2"].map(|url| Url::parse(url).unwrap());
+    let mut reader = Reader::new(&drill(), &Live::default(), &admins, Default::default()).unwrap();
+    let (source, wanted) = reader.pages().pop_first().unwrap();
+    reader.ratio_asked();
+    let totals = [[(1, 700), (1, 50)], [(1, 703), (1, 52)], [(1, 704), (2, 60)]].map(|injectors| {
+        let pages = injectors.map(|(start, total)| {
+            let text = format!("simdrill_start_time_seconds {start}\nsimdrill_injected_total{{service=\"web\"}} {total}");
+            Page::parse(&text, &wanted.names, Duration::ZERO).unwrap()
+        });
+        let reading = reader.read(&source, Duration::ZERO, Page::joined(pages.into()));
+        (reading.injected.unwrap().1, reading.injector_restarted)
+    });
+    assert_eq!(totals, [(0, false), (5, false), (66, true)]);
 }

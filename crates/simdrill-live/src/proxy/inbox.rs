@@ -2,8 +2,9 @@
 //!
 //! Every method may be cancelled without losing a byte.
 
+use crate::inject::Meter;
 use bytes::BytesMut;
-use std::{future::pending, io::ErrorKind, time::Duration};
+use std::{future::pending, io::ErrorKind, pin::pin, time::Duration};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::Instant;
 
@@ -15,9 +16,9 @@ const AHEAD_BYTES_MAX: usize = 64 << 10;
 const HALF_CLOSE_WITHIN: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
-pub(crate) struct Inbox<R> {
-    pub(crate) reader: R,
-    pub(crate) bytes: BytesMut,
+pub(super) struct Inbox<R> {
+    pub(super) reader: R,
+    pub(super) bytes: BytesMut,
     pub(super) end: Option<End>,
     /// When a read first looked for more than has come.
     waiting_since: Option<Instant>,
@@ -34,7 +35,7 @@ pub(super) enum End {
 }
 
 impl<R: AsyncRead + Unpin> Inbox<R> {
-    pub(crate) fn new(reader: R) -> Self {
+    pub(super) fn new(reader: R) -> Self {
         Self {
             reader,
             bytes: BytesMut::new(),
@@ -45,7 +46,7 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
     }
 
     /// Reads more, or says that no more will come.
-    pub(crate) async fn fill(&mut self) -> bool {
+    pub(super) async fn fill(&mut self) -> bool {
         if self.end.is_some() {
             return false;
         }
@@ -75,11 +76,26 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         }
     }
 
-    pub(super) async fn given_up(&mut self) {
+    async fn given_up(&mut self) {
         self.ended().await;
         if self.end == Some(End::Prompt) {
             pending().await
         }
+    }
+
+    /// Does `work` to its end, and counts the request at once if this caller gives up meanwhile.
+    pub(super) async fn watching<T>(
+        &mut self,
+        meter: &mut Option<Meter>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let mut work = pin!(work);
+        tokio::select! {
+            biased;
+            done = &mut work => return done,
+            () = self.given_up() => *meter = None,
+        }
+        work.await
     }
 
     /// Whether another message has begun. Some clients send an empty line after each.

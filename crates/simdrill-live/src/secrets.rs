@@ -1,0 +1,53 @@
+//! Keeps a drill's secrets out of text that other programs wrote, such as a reply that echoes one.
+//!
+//! The runner's own text needs none of this: it shows URLs and selectors as they were written.
+
+use crate::client::Reply;
+use crate::token::Token;
+use simdrill_drills::internal::Variables;
+use std::{cmp::Reverse, fmt};
+
+const QUOTE_CHARS_MAX: usize = 200;
+/// A shorter value is no secret, and is part of too many words and numbers.
+const VALUE_BYTES_MIN: usize = 4;
+
+/// Each secret and what stands for it, the longest first.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Vec<(String, String)>);
+
+impl Secrets {
+    pub(crate) fn new<'a>(variables: &Variables, tokens: impl Iterator<Item = &'a Token>) -> Self {
+        let mut secrets =
+            Vec::from_iter(tokens.map(|token| (token.secret().to_owned(), "[token]".to_owned())));
+        for (name, value) in variables.iter() {
+            let uri = value.parse::<http::Uri>().ok();
+            // An error of TLS names only a URL's host, and an echo of a query has escapes.
+            let host = uri.as_ref().and_then(http::Uri::host).unwrap_or_default();
+            let escaped = serde_json::Value::from(value).to_string();
+            let forms = [value.trim(), host, escaped.trim_matches('"')].into_iter();
+            let forms = forms.filter(|form| form.len() >= VALUE_BYTES_MIN);
+            secrets.extend(forms.map(|form| (form.to_owned(), format!("${{{name}}}"))));
+        }
+        secrets.sort_by_key(|(secret, _)| Reverse(secret.len()));
+        Self(secrets)
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let text = (self.0.iter()).fold(text.to_owned(), |text, (secret, name)| {
+            text.replace(secret, name)
+        });
+        text.trim().replace(simdrill_support::is_unprintable, " ")
+    }
+
+    /// A reply, made short and safe to print.
+    pub(crate) fn quote(&self, reply: &Reply) -> String {
+        let text = self.redact(&format!("{} {}", reply.status, reply.body));
+        text.chars().take(QUOTE_CHARS_MAX).collect()
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Secrets(..)")
+    }
+}

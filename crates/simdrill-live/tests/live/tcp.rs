@@ -1,0 +1,136 @@
+//! The proxy in front of a server that answers each line with the same line.
+
+use crate::fixture::*;
+use serde_json::json;
+use simdrill_live::internal::Proxy;
+use std::{io::ErrorKind, net::SocketAddr};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+struct Relay {
+    target: Target,
+    address: SocketAddr,
+    heard: UnboundedReceiver<String>,
+}
+
+impl Relay {
+    async fn new() -> Self {
+        let (listener, (tell, heard)) = (
+            TcpListener::bind(any_port()).await.unwrap(),
+            unbounded_channel(),
+        );
+        let upstream = listener.local_addr().unwrap().to_string();
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (tell, mut lines) = (tell.clone(), BufReader::new(stream).lines());
+                tokio::spawn(async move {
+                    while let Ok(Some(line)) = lines.next_line().await {
+                        let _ = tell.send(line.clone());
+                        if line != "bye" {
+                            let _ = lines.get_mut().write_all((line + "\n").as_bytes()).await;
+                        }
+                    }
+                });
+            }
+        });
+        let proxy = Proxy::bind_tcp(settings(), any_port(), &upstream, any_port())
+            .await
+            .unwrap();
+        let (address, admin) = (proxy.address(), proxy.admin_address());
+        tokio::spawn(proxy.serve_until(std::future::pending()));
+        let injector = settings().build().unwrap();
+        Self {
+            target: Target { injector, admin },
+            address,
+            heard,
+        }
+    }
+
+    async fn start(&self, fault: &str, tenant: &str) -> u16 {
+        let order = json!({ "fault": fault, "ratio": 100, "tenant": tenant });
+        let reply = send(self.target.post("/drill/start"), order.to_string()).await;
+        reply.status().as_u16()
+    }
+
+    /// A connection that has been used once already, as one from a pool has.
+    async fn connect(&mut self) -> TcpStream {
+        let mut stream = calling(self.address, "hello\n").await;
+        assert_eq!(reply(&mut stream, 6).await.unwrap(), "hello\n");
+        assert_eq!(self.heard.recv().await.unwrap(), "hello");
+        stream
+    }
+}
+
+async fn reply(stream: &mut TcpStream, bytes: usize) -> Result<String, ErrorKind> {
+    let mut reply = vec![0; bytes];
+    soon(stream.read_exact(&mut reply))
+        .await
+        .map_err(|error| error.kind())?;
+    Ok(String::from_utf8(reply).unwrap())
+}
+
+#[tokio::test]
+async fn each_exchange_counts_as_a_request_and_a_close_passes_through() {
+    let mut relay = Relay::new().await;
+    let mut stream = relay.connect().await;
+    stream.write_all(b"bye\n").await.unwrap();
+    stream.shutdown().await.unwrap();
+    assert_eq!(until_closed(&mut stream).await, "");
+    relay.target.counts(&["requests_total", "\"ok\""], 2).await;
+    assert_eq!(relay.start("reset", TENANT).await, 403);
+    assert_eq!(relay.start("error:503", "").await, 400);
+}
+
+#[tokio::test]
+async fn a_connection_that_lost_bytes_is_reset_and_only_some_faults_let_the_work_be_done() {
+    for (fault, is_served) in [
+        ("reset", false),
+        ("blackhole", false),
+        ("cut_body", true),
+        ("lose_reply", true),
+    ] {
+        let mut relay = Relay::new().await;
+        let mut stream = relay.connect().await;
+        assert_eq!(relay.start(fault, "").await, 200);
+        stream.write_all(b"charge\n").await.unwrap();
+        relay.target.counts(&["injected_total"], 1).await;
+        if is_served {
+            assert_eq!(soon(relay.heard.recv()).await.unwrap(), "charge");
+        }
+        relay.target.stop().await;
+        assert_eq!(
+            reply(&mut stream, 7).await,
+            Err(ErrorKind::ConnectionReset),
+            "{fault}"
+        );
+        // The server hears this next, so it has heard nothing else.
+        relay.connect().await;
+        relay.target.counts(&["in_flight{"], 0).await;
+    }
+}
+
+#[tokio::test]
+async fn a_slowed_exchange_waits_until_the_injection_ends_and_loses_nothing() {
+    let line = "x".repeat(50_000) + "\n";
+    for fault in [
+        "delay:600000",
+        "jitter:4000000000",
+        "slow_body:600000",
+        "bandwidth:1",
+    ] {
+        let mut relay = Relay::new().await;
+        let mut stream = relay.connect().await;
+        assert_eq!(relay.start(fault, "").await, 200);
+        stream.write_all(line.as_bytes()).await.unwrap();
+        let expected = line.clone();
+        let read =
+            tokio::spawn(async move { reply(&mut stream, expected.len()).await == Ok(expected) });
+        relay.target.counts(&["injected_in_flight"], 1).await;
+        pass(std::time::Duration::from_secs(2)).await;
+        assert!(!read.is_finished(), "{fault}");
+        relay.target.stop().await;
+        assert!(read.await.unwrap(), "{fault}");
+        relay.target.counts(&["in_flight{"], 0).await;
+    }
+}
