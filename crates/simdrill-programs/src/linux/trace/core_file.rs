@@ -48,10 +48,10 @@ impl Snapshot<'_> {
             let rights = [('r', libc::PF_R), ('w', libc::PF_W), ('x', libc::PF_X)];
             let flags =
                 rights.map(|(letter, flag)| flag * u32::from(mapping.access.contains(letter)));
-            let words = [at, mapping.start, 0, size, size, PAGE_BYTES];
+            let copied = copy(memory, mapping, file, at)?;
+            let words = [at, mapping.start, 0, copied, size, PAGE_BYTES];
             head.extend(segment(libc::PT_LOAD, flags.iter().sum(), words));
-            copy(memory, mapping, file, at)?;
-            at += size;
+            at += copied;
         }
         file.set_len(at)?;
         file.write_all_at(&[head, notes].concat(), 0)
@@ -78,8 +78,8 @@ impl Snapshot<'_> {
     }
 }
 
-/// Zeros are left as holes. So is all from the first page that cannot be read, as past a file's end.
-fn copy(memory: Memory, mapping: &Mapping, file: &File, at: u64) -> io::Result<()> {
+/// Gives the length up to the first page that cannot be read, as past a file's end. Zeros are left as holes.
+fn copy(memory: Memory, mapping: &Mapping, file: &File, at: u64) -> io::Result<u64> {
     let (mut bytes, zeros) = (vec![0; CHUNK_BYTES as usize], vec![0; CHUNK_BYTES as usize]);
     let (mut address, mut step) = (mapping.start, CHUNK_BYTES);
     while address < mapping.end {
@@ -95,7 +95,7 @@ fn copy(memory: Memory, mapping: &Mapping, file: &File, at: u64) -> io::Result<(
         }
         address += piece.len() as u64;
     }
-    Ok(())
+    Ok(address - mapping.start)
 }
 
 fn header(segments: u16) -> Vec<u8> {
