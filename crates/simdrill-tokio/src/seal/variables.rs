@@ -149,6 +149,14 @@ pub(super) fn test_code(function: &str) -> String {
     parts[..=parts.iter().position(is_tests).unwrap_or(0)].concat()
 }
 
+/// The crate of this function, and the package that Cargo says is being tested.
+pub(super) fn own_crates(function: &str) -> [String; 2] {
+    let test = test_code(function);
+    let test = test.split("::").next().unwrap_or_default();
+    let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
+    [test, &package.replace('-', "_")].map(|name| format!("{name}::"))
+}
+
 fn read() -> Result<Vec<Variable>, Box<dyn Error>> {
     let mut file = elf::ElfStream::<NativeEndian, _>::open_stream(File::open("/proc/self/exe")?)?;
     let (headers, names) = file.section_headers_with_strtab()?;

@@ -67,7 +67,7 @@ fn what_the_test_sets_is_each_incarnations_first_value() {
     static CACHE: LazyLock<Mutex<Vec<u8>>> = LazyLock::new(Mutex::default);
     thread_local!(static HAS_BUG: Cell<bool> = const { Cell::new(false) });
     ADDRESS.set("before the sweep".to_owned()).unwrap();
-    passes(Seal::new(), |sim| {
+    let report = passes(Seal::new(), |sim| {
         LIMIT.store(3, Relaxed);
         CACHE.lock().unwrap().clear();
         HAS_BUG.set(true);
@@ -78,6 +78,17 @@ fn what_the_test_sets_is_each_incarnations_first_value() {
             assert!(HAS_BUG.replace(false));
         })
     });
+    // What is behind its pointer might be a cache, which a crash would then leave as it is.
+    let warned = report.to_string();
+    assert_eq!(
+        warned.matches("a crash cannot reset").count(),
+        1,
+        "{warned}"
+    );
+    assert!(
+        warned.contains("ADDRESS`, because the test has put"),
+        "{warned}"
+    );
 }
 
 #[test]

@@ -43,6 +43,8 @@ struct Ledger {
     split: Vec<(usize, Copies)>,
     /// The start of the paths in the test's own code.
     test_code: String,
+    /// The same for its whole crate, and for the package that it tests.
+    own_crates: [String; 2],
     /// Those of the test's own code that a node changed. The test may mean to count in them.
     counted: BTreeSet<&'static str>,
     /// Those that a node changed though they could not be copied.
@@ -95,6 +97,7 @@ pub(super) unsafe fn begin<'a>(
         variables,
         split: Vec::new(),
         test_code: variables::test_code(test),
+        own_crates: variables::own_crates(test),
         counted: BTreeSet::new(),
         entangled: BTreeSet::new(),
     };
@@ -175,7 +178,8 @@ impl Ledger {
             }
             State::Alike => {
                 // What the test sets is each incarnation's first value, but for a library's scratch space.
-                let is_scratch = || variable.is_thread_local && !is_tests && points_into_heap(new);
+                let is_scratch =
+                    || variable.is_thread_local && !self.is_own(variable) && points_into_heap(new);
                 if author != Owner::Test || is_scratch() {
                     self.split(position, old, author, new);
                 }
@@ -186,37 +190,58 @@ impl Ledger {
         }
     }
 
+    fn is_own(&self, variable: &Variable) -> bool {
+        self.own_crates.iter().any(|start| variable.is_under(start))
+    }
+
     fn split(&mut self, position: usize, first: &[u8], author: Owner, bytes: &[u8]) {
         self.states[position] = State::Split(self.split.len());
         (self.split).push((position, Copies::new(first, author, bytes)));
     }
 }
 
+impl Statics {
+    /// The package's statics that the test has filled. A change behind their pointers goes unseen.
+    fn filled(&self) -> impl Iterator<Item = &'static str> {
+        let ledger = &self.ledger;
+        let all = ledger.variables.iter().enumerate();
+        let filled = all.filter(|&(position, variable)| {
+            matches!(ledger.states[position], State::Alike)
+                && ledger.is_own(variable)
+                && points_into_heap(self.mirror.bytes(position))
+        });
+        filled.map(|(_, variable)| &*variable.name)
+    }
+}
+
 impl Drop for Audit<'_> {
     fn drop(&mut self) {
         let statics = STATICS.get().expect("they have begun").borrow();
-        let Ledger {
-            counted, entangled, ..
-        } = &statics.ledger;
-        let counted = counted.iter().copied();
-        let counted = Vec::from_iter(counted.filter(|path| !self.choices.separates(path)));
-        let entangled = entangled.first().copied();
-        drop(statics);
-        for path in counted {
-            let name = variables::short_name(path);
-            let text = format!(
-                "each node has its own `{path}`, which a crash resets; if the test counts in it, add \
-                 `Seal::shared_static(\"{name}\")`, and otherwise `Seal::node_static(\"{name}\")`"
-            );
-            driver::warn_of_run(&self.control, text);
+        let step = |method, path| format!("`Seal::{method}(\"{}\")`", variables::short_name(path));
+        for path in &statics.ledger.counted {
+            if !self.choices.separates(path) {
+                let (share, separate) = (step("shared_static", path), step("node_static", path));
+                let text = format!(
+                    "each node has its own `{path}`, which a crash resets; if the test counts in it, \
+                     add {share}, and otherwise {separate}"
+                );
+                driver::warn_of_run(&self.control, text);
+            }
         }
-        if let Some(path) = entangled {
-            let message = format!(
-                "a node changed the static `{path}`, which a crash cannot reset, because the test \
-                 had put heap memory in it; fill it in the node, or add `Seal::shared_static(\"{}\")`",
-                variables::short_name(path)
-            );
-            driver::fail(&self.control, FailureKind::Misuse, path, message);
+        let unresettable = |path| {
+            format!(
+                "a crash cannot reset `{path}`, because the test has put heap memory in it; let the \
+                 node fill it, or add {}",
+                step("shared_static", path)
+            )
+        };
+        match statics.ledger.entangled.first() {
+            Some(path) => {
+                let message = format!("a node changed a static, but {}", unresettable(path));
+                driver::fail(&self.control, FailureKind::Misuse, path, message);
+            }
+            None => (statics.filled())
+                .for_each(|path| driver::warn_of_run(&self.control, unresettable(path))),
         }
     }
 }
