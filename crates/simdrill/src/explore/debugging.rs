@@ -43,11 +43,13 @@ pub(super) fn with_commands(
     let run = subject.run(replay.seed(), replay.script(), Detail::Timeline);
     let line = match (run.problem, run.summary.digest) {
         (Some(problem), _) if problem.signature.kind() == FailureKind::Aborted => problem.message,
-        (_, digest) if digest == failure.digest().0 => {
+        (Some(problem), digest)
+            if digest == failure.digest().0 && problem == *failure.problem() =>
+        {
             format!("the same run, with digest {}", failure.digest())
         }
         (_, digest) => format!(
-            "another run, with digest {digest:016x}, not {}",
+            "another run, with digest {digest:016x}; the failure's is {}",
             failure.digest()
         ),
     };

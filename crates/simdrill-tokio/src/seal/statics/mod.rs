@@ -54,7 +54,6 @@ struct Ledger {
 #[derive(Clone, Copy)]
 enum State {
     Alike,
-    Shared,
     /// With its position in `split`.
     Split(usize),
 }
@@ -89,9 +88,14 @@ pub(super) unsafe fn begin<'a>(
         Role::Fresh => true,
         Role::Shared | Role::Cache | Role::Key => false,
     };
-    let variables: Vec<_> = all.iter().filter(is_kept).collect();
+    let mut variables: Vec<_> = all.iter().filter(is_kept).collect();
     // SAFETY: promised by the caller.
-    let mut mirror = unsafe { Mirror::new(&variables) };
+    let mirror = unsafe {
+        for position in of_allocator(Mirror::new(&variables)).into_iter().rev() {
+            variables.remove(position);
+        }
+        Mirror::new(&variables)
+    };
     let mut ledger = Ledger {
         states: vec![State::Alike; variables.len()],
         variables,
@@ -101,12 +105,6 @@ pub(super) unsafe fn begin<'a>(
         counted: BTreeSet::new(),
         entangled: BTreeSet::new(),
     };
-    // A global allocator can have any name, so it is known by what it changes.
-    let blocks = black_box([16, 1 << 10, 1 << 16].map(Vec::<u8>::with_capacity));
-    mirror.take_changes(|position, _, _| ledger.states[position] = State::Shared);
-    drop(blocks);
-    mirror.take_changes(|position, _, _| ledger.states[position] = State::Shared);
-
     let mut loaded = LOADED.get().expect("a helper notes them first").iter();
     for position in 0..ledger.variables.len() {
         if ledger.variables[position].role == Role::Fresh {
@@ -120,6 +118,16 @@ pub(super) unsafe fn begin<'a>(
         running: Owner::Test,
     })))));
     Audit { control, choices }
+}
+
+/// The positions of the global allocator's variables. They can have any name, but allocating changes them.
+fn of_allocator(mut mirror: Mirror) -> BTreeSet<usize> {
+    let mut changed = BTreeSet::new();
+    let blocks = black_box([16, 1 << 10, 1 << 16].map(Vec::<u8>::with_capacity));
+    mirror.take_changes(|position, _, _| changed.extend([position]));
+    drop(blocks);
+    mirror.take_changes(|position, _, _| changed.extend([position]));
+    changed
 }
 
 /// The thread-locals in which the test and its nodes may meet.
@@ -167,10 +175,8 @@ impl Statics {
 impl Ledger {
     fn note_change(&mut self, position: usize, author: Owner, old: &[u8], new: &[u8]) {
         let variable = self.variables[position];
-        let is_tests = variable.is_under(&self.test_code);
         let is_by_node = matches!(author, Owner::Incarnation(..));
         match self.states[position] {
-            State::Shared => return,
             State::Split(index) => self.split[index].1.change(author, new),
             State::Alike if points_into_heap(old) => {
                 self.entangled.extend(is_by_node.then_some(&*variable.name));
@@ -185,7 +191,7 @@ impl Ledger {
                 }
             }
         }
-        if is_by_node && is_tests {
+        if is_by_node && variable.is_under(&self.test_code) {
             self.counted.insert(&variable.name);
         }
     }
