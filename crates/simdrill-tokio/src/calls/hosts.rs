@@ -80,8 +80,8 @@ unsafe fn look_up(
     hints: Option<&addrinfo>,
     found: *mut *mut addrinfo,
 ) -> Result<(), c_int> {
-    // SAFETY: promised by the caller.
     let text = |text: *const c_char| {
+        // SAFETY: promised by the caller.
         (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy())
     };
     let (flags, family, kind) = hints.map_or((0, 0, 0), |hints| {

@@ -1,4 +1,4 @@
-//! A node's signal handlers. The real process never hears of them, and only SIGTERM ever comes.
+//! A node's signal handlers. The real process hears only of those for faults, and only SIGTERM is sent.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -11,6 +11,10 @@ use libc::{SIG_DFL, SIG_IGN, SIGTERM, sighandler_t, siginfo_t};
 
 use crate::os::{self, Errno, Process, Watchers};
 
+/// The processor raises these for real. std's handler ends the process by restoring the default
+/// action, and would otherwise meet the same fault for ever.
+const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+
 #[derive(Default)]
 struct Signals {
     actions: RefCell<BTreeMap<c_int, libc::sigaction>>,
@@ -22,7 +26,7 @@ struct Signals {
 os::system_calls! {
     fn sigaction(number: c_int, new: *const libc::sigaction, old: *mut libc::sigaction) -> c_int {
         // SAFETY: the caller passes null or an action, and null or a place for one.
-        Some(os::caller()?.and_then(|process| unsafe {
+        Some(owner_of(number)?.and_then(|process| unsafe {
             let before = replace(&process, number, new.as_ref().copied())?;
             if !old.is_null() {
                 old.write(before);
@@ -32,7 +36,7 @@ os::system_calls! {
     }
     fn signal(number: c_int, handler: sighandler_t) -> isize {
         let action = libc::sigaction { sa_sigaction: handler, ..default_action() };
-        let before = os::caller()?.and_then(|process| replace(&process, number, Some(action)));
+        let before = owner_of(number)?.and_then(|process| replace(&process, number, Some(action)));
         Some(before.map(|before| before.sa_sigaction as isize))
     }
 }
@@ -42,6 +46,10 @@ pub(crate) fn note_main_returned(process: &Process) {
     let signals = process.part(Signals::default);
     signals.has_returned.set(true);
     signals.waiters.wake();
+}
+
+fn owner_of(number: c_int) -> Option<Result<Rc<Process>, Errno>> {
+    (!FAULTS.contains(&number)).then(os::caller)?
 }
 
 fn replace(

@@ -7,9 +7,6 @@
 //! Invariant: a thread of a dead incarnation never returns from a wait, or from a call that could
 //! have an effect.
 
-// Calls that are still to come use the rest.
-#![allow(dead_code, unused_imports)]
-
 pub(crate) mod descriptors;
 pub(crate) mod epoll;
 pub(crate) mod errno;
@@ -32,5 +29,5 @@ pub(crate) use errno::Errno;
 pub(crate) use interposing::{as_simulator, interpose};
 pub(crate) use process::{Process, caller};
 pub(crate) use system_call::system_calls;
-pub(crate) use waiting::{block_on, can_wait, now, sleep_until, wait, waker};
+pub(crate) use waiting::{can_wait, now, sleep_until, wait, waker};
 pub(crate) use watchers::Watchers;

@@ -1,8 +1,7 @@
 //! How the calling thread waits in virtual time, and gives way to others.
 
-use std::pin::pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
+use std::task::Waker;
 use std::time::Duration;
 
 use super::errno::Errno;
@@ -59,17 +58,6 @@ pub(crate) fn wait_for<T>(
         }
         wait(deadline)?;
     }
-}
-
-pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> Result<T, Errno> {
-    let mut future = pin!(future);
-    let output = wait_for(None, |waker| {
-        match future.as_mut().poll(&mut Context::from_waker(waker)) {
-            Poll::Ready(output) => Some(output),
-            Poll::Pending => None,
-        }
-    });
-    Ok(output?.expect("there is no deadline"))
 }
 
 /// Lets another of the node's threads run, if the seed says so.

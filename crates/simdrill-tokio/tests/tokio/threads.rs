@@ -376,3 +376,20 @@ fn a_threads_logs_reach_the_timeline_and_change_nothing() {
         "{failure}"
     );
 }
+
+#[test]
+fn a_stack_that_overflows_ends_the_run_at_once_on_any_thread() {
+    fn descend() {
+        if std::hint::black_box([0_u8; 4_096])[0] == 0 {
+            descend();
+            // So that the call is not turned into a jump.
+            std::hint::black_box(());
+        }
+    }
+    let starts: [fn(); 2] = [descend, || drop(thread::spawn(descend))];
+    for start in starts {
+        assert_fails(FailureKind::Aborted, &["overflowed"], |sim| {
+            alone(sim, async move |_| start())
+        });
+    }
+}

@@ -37,7 +37,9 @@ pub fn is_living(node: &Node) -> bool {
 pub fn bequeath(node: &Node) -> impl FnOnce() + use<> {
     let (world, follower) = (node.world().clone(), actor::follower());
     move || {
-        follower.map(actor::follow_actors);
+        if let Some(switch) = follower {
+            actor::follow_actors(switch);
+        }
         ambient::adopt(world);
         #[cfg(feature = "tracing")]
         std::mem::forget(crate::world::tracing_bridge::subscribe());

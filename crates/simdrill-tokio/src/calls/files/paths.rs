@@ -125,6 +125,10 @@ pub(super) unsafe fn open(arguments: Arguments) -> Answer {
             Place::Machine(_, path) if path == b"/proc/self/fd/2" => {
                 return checked(libc::dup(2).into());
             }
+            // Through it, a quota of the machine's would lower the number of processors.
+            Place::Machine(_, path) if path == b"/proc/self/cgroup" => {
+                return Err(Errno(libc::ENOENT));
+            }
             Place::Machine(at, path) if only_reads => {
                 return on_machine(libc::SYS_openat, at, &path, arguments);
             }
