@@ -69,6 +69,7 @@ pub fn sweep<T>(seeds: Range<u64>, test: impl Fn(&mut Sim) -> Result<T, Failure>
 #[derive(Clone, Debug)]
 #[must_use = "a seal does nothing until `assert`, `run` or `replay`"]
 pub struct Seal {
+    #[cfg_attr(not(sealed), allow(dead_code))]
     is_on: bool,
     #[cfg_attr(not(sealed), allow(dead_code))]
     time_limit: Duration,

@@ -115,8 +115,8 @@ fn a_direct_system_call_goes_to_the_nodes_disk_too() {
 fn a_stream_of_the_c_library_that_would_write_fails_the_run() {
     assert_fails(FailureKind::Misuse, &["client", "fopen"], |sim| {
         let path = CString::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/stream")).unwrap();
-        // SAFETY: both are strings.
         alone(sim, async move |_| {
+            // SAFETY: both are strings.
             assert!(unsafe { libc::fopen(path.as_ptr(), c"w".as_ptr()) }.is_null())
         })
     });

@@ -17,6 +17,10 @@ mod http;
 #[cfg(sealed)]
 #[path = "../../../simdrill-host/tests/shared/internet.rs"]
 #[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the clock is the node's, or real"
+)]
 mod internet;
 #[cfg(sealed)]
 mod log_store;

@@ -214,7 +214,8 @@ fn a_destructor_that_joins_a_thread_does_not_hold_up_a_crash() {
 
 #[test]
 fn a_panic_on_a_thread_that_nobody_joins_fails_the_run() {
-    let starts: [fn(fn()); 2] = [
+    type Start = fn(fn());
+    let starts: [Start; 2] = [
         |body| drop(thread::spawn(body)),
         |body| drop(spawn_blocking(body)),
     ];
