@@ -161,6 +161,11 @@ pub(super) fn seal_this_thread<'a>(
         briefing.landmarks.settle();
         // Each new thread would map an arena of its own, though they never run side by side.
         libc::mallopt(libc::M_ARENA_MAX, 1);
+        // HTTP clients would look for this machine's proxy among the nodes.
+        for name in ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"] {
+            std::env::remove_var(name);
+            std::env::remove_var(name.to_lowercase());
+        }
         let lent = statics::to_lend(&briefing.variables);
         lending::begin(lent, entropy::seed_generators);
         Caches::of_this_thread(&briefing.variables)
