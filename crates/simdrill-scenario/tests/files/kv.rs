@@ -36,6 +36,30 @@ fn the_correct_store_survives_crashes_on_a_slow_and_failing_disk() {
 }
 
 #[test]
+fn both_stores_keep_their_word_through_failed_syncs_and_a_kill_before_a_crash() {
+    for (workload, node, seeds) in [
+        ("kind = 'kv'", "server", 60),
+        ("kind = 'raft-kv'", "raft-*", 6),
+    ] {
+        let text = format!(
+            "duration = '4s'
+             workload = {{ {workload} }}
+             fault = [
+                 {{ kind = 'kill', node = '{node}', at = '600ms', after = 'mid-sync', for = '1ms' }},
+                 {{ kind = 'crash', node = '{node}', at = '750ms', for = '1ms' }},
+                 {{ kind = 'disk', node = '{node}', at = '100ms', after = 'mid-sync', for = '20ms', full = true }},
+                 {{ kind = 'disk', node = '{node}', for = '1500ms', errors = '5%' }},
+                 {{ kind = 'kill', node = '{node}', at = '400ms', for = '1ms' }},
+                 {{ kind = 'crash', node = '{node}', at = '1600ms', for = '1ms' }},
+             ]"
+        );
+        let scenario = read(&text).unwrap();
+        let report = Sweep::new(0..seeds).run(|sim| scenario.run(sim));
+        assert!(report.is_pass(), "{report}");
+    }
+}
+
+#[test]
 fn each_planted_bug_shrinks_to_a_minimum_that_passes_without_the_bug() {
     let correct = bundled("kv-chaos");
     for name in ["kv-no-dedup", "kv-dedup-not-durable"] {

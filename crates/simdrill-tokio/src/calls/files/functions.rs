@@ -58,6 +58,7 @@ stand_for! {
     mkdir = fn(path: Path, mode: mode_t) -> c_int => SYS_mkdirat(HERE, path, mode);
     mkdirat = fn(at: c_int, path: Path, mode: mode_t) -> c_int => SYS_mkdirat(at, path, mode);
     mkfifo = fn(path: Path, mode: mode_t) -> c_int => SYS_mknodat(HERE, path, mode | S_IFIFO);
+    mkfifoat = fn(at: c_int, path: Path, mode: mode_t) -> c_int => SYS_mknodat(at, path, mode | S_IFIFO);
     unlink = fn(path: Path) -> c_int => SYS_unlinkat(HERE, path);
     rmdir = fn(path: Path) -> c_int => SYS_unlinkat(HERE, path, AT_REMOVEDIR);
     unlinkat = fn(at: c_int, path: Path, flags: c_int) -> c_int => SYS_unlinkat(at, path, flags);
@@ -75,6 +76,7 @@ stand_for! {
     access | eaccess | euidaccess = fn(path: Path, mode: c_int) -> c_int => SYS_faccessat(HERE, path, mode);
     faccessat = fn(at: c_int, path: Path, mode: c_int, flags: c_int) -> c_int => SYS_faccessat2(at, path, mode, flags);
     chmod = fn(path: Path, mode: mode_t) -> c_int => SYS_fchmodat(HERE, path, mode);
+    lchmod = fn(path: Path, mode: mode_t) -> c_int => SYS_fchmodat(HERE, path, mode);
     fchmod = fn(file: c_int, mode: mode_t) -> c_int => SYS_fchmod(file, mode);
     fchmodat = fn(at: c_int, path: Path, mode: mode_t, flags: c_int) -> c_int => SYS_fchmodat(at, path, mode);
     chown = fn(path: Path, user: uid_t, group: gid_t) -> c_int => SYS_fchownat(HERE, path, user, group);
@@ -111,6 +113,8 @@ always_call! {
     fstat | fstat64 = fn(file: c_int, place: *mut c_void) => SYS_fstat(file, place);
     fstatat | fstatat64 = fn(at: c_int, path: Path, place: *mut c_void, flags: c_int) => SYS_newfstatat(at, path, place, flags);
     statx = fn(at: c_int, path: Path, flags: c_int, mask: c_uint, place: *mut c_void) => SYS_statx(at, path, flags, mask, place);
+    mknod = fn(path: Path, mode: mode_t, device: dev_t) => SYS_mknodat(HERE, path, mode, device);
+    mknodat = fn(at: c_int, path: Path, mode: mode_t, device: dev_t) => SYS_mknodat(at, path, mode, device);
     renameat2 = fn(from: c_int, old: Path, to: c_int, new: Path, flags: c_uint) => SYS_renameat2(from, old, to, new, flags);
 }
 

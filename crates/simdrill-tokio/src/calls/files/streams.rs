@@ -33,6 +33,10 @@ os::system_calls! {
     fn mkdtemp(pattern: *mut c_char) -> *mut c_char { refuse() }
     fn remove(path: *const c_char) -> c_int { refuse() }
     fn utime(path: *const c_char, times: *const libc::utimbuf) -> c_int { refuse() }
+    fn lutimes(path: *const c_char, times: *const libc::timeval) -> c_int { refuse() }
+    fn futimes(file: c_int, times: *const libc::timeval) -> c_int { refuse() }
+    fn shm_open(name: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int { refuse() }
+    fn shm_unlink(name: *const c_char) -> c_int { refuse() }
     fn utimes(path: *const c_char, times: *const libc::timeval) -> c_int { refuse() }
 }
 
