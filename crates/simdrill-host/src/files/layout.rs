@@ -10,10 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Content;
 use super::inode::{Device, Directory, Inode, Kind, Source, Volume};
-use super::tree::{LookUp, Tree};
-
-/// Where a process finds its disk, and starts.
-pub const DISK: &str = "/node";
+use super::tree::{DISK, LookUp, Tree};
 
 const DEVICES: [(&str, Device); 4] = [
     ("/dev/null", Device::Null),

@@ -9,8 +9,9 @@ use nix::errno::Errno;
 
 use super::inode::{Directory, Inode, Kind, Name, Source, Volume};
 use super::journal::Journal;
-use super::layout::DISK;
 
+/// Where a process finds its disk, and starts.
+pub(super) const DISK: &str = "/node";
 /// The fields of a `struct linux_dirent64` before its name.
 const ENTRY_HEAD_BYTES: usize = 19;
 

@@ -7,7 +7,8 @@ use nix::errno::Errno;
 use simdrill::driver::{self, DiskAccess, DiskTrouble};
 use simdrill_support::counted;
 
-use super::{Caller, Syncing};
+use super::caller::Caller;
+use super::syncs::Syncing;
 use crate::files::inode::Inode;
 use crate::files::tree::shown;
 

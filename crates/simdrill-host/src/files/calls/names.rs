@@ -5,7 +5,7 @@ use std::rc::Rc;
 use libc::{O_ACCMODE, O_CREAT, O_EXCL, O_NOFOLLOW, O_PATH, O_RDONLY, O_TRUNC};
 use nix::errno::Errno;
 
-use super::Caller;
+use super::caller::Caller;
 use crate::files::content::Content;
 use crate::files::inode::{Directory, Inode, Kind, Volume};
 use crate::files::journal::Entry;

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use simdrill::driver::{self, DiskAccess, DiskTrouble, SyncPoint};
 use simdrill_support::counted;
 
-use super::Caller;
+use super::caller::Caller;
 use crate::files::content::Content;
 use crate::files::inode::{Device, Inode, Kind, Volume};
 use crate::files::tree::shown;
