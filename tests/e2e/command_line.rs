@@ -143,7 +143,7 @@ fn the_starter_scenario_passes_with_and_without_its_commented_lines() {
 fn the_schema_knows_every_fault_kind_with_its_timing() {
     let schema = Sandbox::new().run(&["schema", "scenario"]).exits(0).json();
     let kinds = schema["definitions"]["Fault"]["oneOf"].as_array().unwrap();
-    assert_eq!(kinds.len(), 14);
+    assert_eq!(kinds.len(), 17);
     assert!(
         kinds
             .iter()

@@ -5,11 +5,11 @@ use simdrill_protocols::raft::{Bug, Workload};
 
 /// The lowest seed that fails with five servers, and the property that it breaks.
 const FIRST_FAILURES: [(Bug, u64, &str); 7] = [
-    (Bug::VoteNotPersisted, 43, "one leader a term"),
-    (Bug::CommitOldTerm, 1, "leader completeness"),
+    (Bug::VoteNotPersisted, 46, "one leader a term"),
+    (Bug::CommitOldTerm, 31, "leader completeness"),
     (Bug::StaleRead, 0, "linearizable"),
     (Bug::NoLogCheckOnVote, 5, "leader completeness"),
-    (Bug::AckBeforeSync, 217, "leader completeness"),
+    (Bug::AckBeforeSync, 1373, "one leader a term"),
     (Bug::TruncateOnStaleAppend, 183, "leader completeness"),
     (Bug::SnapshotDropsDedup, 37, "linearizable"),
 ];
@@ -35,7 +35,7 @@ fn each_bug_fails_a_seed_that_passes_without_it() {
 #[test]
 fn a_storm_shrinks_to_a_few_faults_that_are_all_needed_and_pass_without_the_bug() {
     let broken = hostile(Some(Bug::NoLogCheckOnVote));
-    let report = Sweep::new(8..9).run(&broken);
+    let report = Sweep::new(14..15).run(&broken);
     let finding = report.finding().unwrap();
     let (replay, faults) = (finding.replay(), finding.faults_after());
     assert!(

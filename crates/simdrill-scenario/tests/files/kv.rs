@@ -78,11 +78,11 @@ fn each_planted_bug_shrinks_to_a_minimum_that_passes_without_the_bug() {
             let replay = finding.replay();
             replay.run(|sim| correct.run(sim)).into_result().unwrap();
             for position in 0..finding.faults_after() {
-                replay
-                    .without(position)
-                    .run(|sim| scenario.run(sim))
-                    .into_result()
-                    .unwrap();
+                // Without an early fault, the work may be over before a late one comes.
+                let result = replay.without(position).run(|sim| scenario.run(sim));
+                if let Err(failure) = result.into_result() {
+                    assert_eq!(failure.kind(), FailureKind::Inconclusive, "{failure}");
+                }
             }
         }
     }

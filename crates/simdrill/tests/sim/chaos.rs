@@ -68,7 +68,10 @@ fn each_profile_adds_its_own_kinds_and_each_seed_draws_a_different_few() {
         list(words(&network)),
         "cut delay disconnect duplicate hold isolate lose partition"
     );
-    assert_eq!(list(&words(&standard) - &words(&network)), "crash pause");
+    assert_eq!(
+        list(&words(&standard) - &words(&network)),
+        "crash kill pause stop"
+    );
     assert_eq!(list(&words(&hostile) - &words(&standard)), "run set slow");
     assert!(hostile.len() > 40 && hostile.iter().any(|kinds| kinds.len() <= 2));
 }

@@ -36,6 +36,8 @@ pub(super) enum Pattern {
     Backdrop,
     /// One episode that outlasts the timeouts of a failover. It pays no heed to the storm.
     Siege,
+    /// Every server in turn, one at a time, as in a deployment.
+    Rolling,
 }
 
 pub(super) struct Draw<'a> {
@@ -55,6 +57,7 @@ impl Draw<'_> {
                 length: Some((self.storm_ms.end - self.storm_ms.start) * MILLISECOND),
                 ..self.spec((family.kind)(self), 0, 1, None)
             }),
+            Pattern::Rolling => self.rolling(family, plan),
             Pattern::Siege => plan.push(self.siege(family)),
             Pattern::Scatter | Pattern::Backdrop => self.scatter(family, plan),
         }
@@ -91,6 +94,20 @@ impl Draw<'_> {
         for beat in 0..beats.min(width_ms) {
             let offset_ms = beat * beat_ms + self.rng.below(beat_ms);
             plan.push(self.spec(kind.clone(), offset_ms, length_max_ms, after));
+        }
+    }
+
+    /// Each server has one beat of the storm, and is back before the next.
+    fn rolling(&self, family: &Family, plan: &mut Vec<Spec>) {
+        let mut servers = self.servers.to_vec();
+        self.rng.shuffle(&mut servers);
+        let beat_ms = (self.storm_ms.end - self.storm_ms.start) / servers.len() as u64;
+        let mut kind = (family.kind)(self);
+        for (beat, server) in (0..).zip(servers) {
+            if let Kind::Node(target, Harm::Stop(grace)) = &mut kind {
+                (*target, *grace) = (named(server), (beat_ms / 2 * MILLISECOND).min(*grace));
+            }
+            plan.push(self.spec(kind.clone(), beat * beat_ms, beat_ms / 2, None));
         }
     }
 

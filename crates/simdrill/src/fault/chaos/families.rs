@@ -87,6 +87,16 @@ pub(super) const FAMILIES: &[Family] = {
         series(family("power cut", Standard, 24, &[], |_| {
             Kind::Node(everyone(), Harm::Crash)
         })),
+        family("kill", Standard, 8, ANY_MOMENT, |draw| {
+            Kind::Node(draw.victims(8), Harm::Kill)
+        }),
+        Family {
+            pattern: Pattern::Rolling,
+            ..family("rolling restart", Standard, 1, &[], |draw| {
+                let grace_ms = *draw.rng.choose(&[100, 1_000, 30_000]);
+                Kind::Node(Target::Random, Harm::Stop(grace_ms * MILLISECOND))
+            })
+        },
         family("pause", Standard, 8, ANY_MOMENT, |draw| {
             Kind::Node(draw.victim(), Harm::Pause)
         }),

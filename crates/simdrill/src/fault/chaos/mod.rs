@@ -47,7 +47,7 @@ impl Chaos {
         }
     }
 
-    /// Chaos never makes more than this many nodes crashed or paused at once.
+    /// Chaos never makes more than this many nodes down, stopping or paused at once.
     #[must_use]
     pub fn down_max(mut self, nodes: u32) -> Self {
         self.down_max = Some(nodes);
@@ -114,7 +114,9 @@ impl Chaos {
         let is_long = spec.length.unwrap_or(0).min(left) >= self.until / 16;
         match &spec.kind {
             Kind::Node(Target::Glob(_), _) if self.down_max.is_some() => false,
-            Kind::Node(_, Harm::Crash | Harm::Kill | Harm::Pause) => self.down_max != Some(0),
+            Kind::Node(_, Harm::Crash | Harm::Kill | Harm::Stop(_) | Harm::Pause) => {
+                self.down_max != Some(0)
+            }
             Kind::Node(_, Harm::Isolate) => is_long,
             Kind::Partition(groups) => is_long && groups[0][0] == Target::RarestRole,
             Kind::Messages(_, selector) => is_long && *selector == Selector::default(),
@@ -182,6 +184,25 @@ impl Profile {
 mod tests {
     use super::*;
     use crate::kernel::time::secs;
+
+    #[test]
+    fn a_rolling_restart_stops_every_server_once_and_one_at_a_time() {
+        let (chaos, mut count) = (Chaos::new(Profile::Standard, secs(10)), 0);
+        for seed in 0..100 {
+            let (mut stopped, mut free_at) = (Vec::new(), 0);
+            for spec in chaos.plan(seed, &["a", "b", "c"], &["x"]) {
+                if let Kind::Node(server, Harm::Stop(grace)) = spec.kind {
+                    assert!(spec.at.unwrap() >= free_at);
+                    free_at = spec.at.unwrap() + grace.max(spec.length.unwrap());
+                    stopped.push(server.to_string());
+                }
+            }
+            stopped.sort();
+            assert!(stopped.is_empty() || stopped == ["a", "b", "c"]);
+            count += stopped.len() / 3;
+        }
+        assert!(count > 10);
+    }
 
     #[test]
     fn every_blow_falls_before_the_chaos_ends_even_if_its_moment_never_comes() {

@@ -6,7 +6,7 @@
 pub enum Profile {
     /// Partitions, one-way cuts, loss, duplication, delay, reordering and holds.
     Network,
-    /// Adds crashes and pauses.
+    /// Adds crashes, kills, rolling restarts and pauses.
     Standard,
     /// Adds clock jumps, drift and slow disks.
     Hostile,
