@@ -47,7 +47,10 @@ impl Arena {
     pub(crate) fn ambush(&self, rng: &Rng, start: u64, wait: &Wait) -> Vec<Spec> {
         self.draw(rng, start, |draw| {
             let is_any = rng.below(5) == 0;
-            let family = self.family(draw, |family| is_any || !family.moments.is_empty());
+            // A rolling restart is no single blow: its pattern is what fits a stop into the chaos.
+            let family = self.family(draw, |family| {
+                family.pattern != Pattern::Rolling && (is_any || !family.moments.is_empty())
+            });
             let kind = aimed_at_any((family.kind)(draw));
             let width_ms = draw.storm_ms.end - draw.storm_ms.start;
             let beats = 1 << (1 + rng.below(5));
