@@ -10,10 +10,9 @@ fn own(url: impl Fn(&Stage) -> String, edits: &[Edit]) -> Stage {
         url(&stage)
     );
     let own = [
-        SHORT,
         (
             "tenants = { tester = \"50%\", public = \"50%\" }\ntest_tenants = [\"tester\"]",
-            &request,
+            request.as_str(),
         ),
         ("[service.web]\nworkers = 8\ntime = \"1ms\"", ""),
         ("tenant = \"public\"", ""),
@@ -32,10 +31,14 @@ fn a_drill_needs_only_a_url_and_measures_what_its_sender_sees() {
         ("a fault on its route", &|| {
             let stage = own(
                 pay,
-                &[(
-                    "fault = \"error:503\"",
-                    "fault = \"cut_body\"\nroute = \"/pay\"\nmethod = \"post\"",
-                )],
+                &[
+                    SHORT,
+                    ("errors < 50%", "errors < 1%"),
+                    (
+                        "fault = \"error:503\"",
+                        "fault = \"cut_body\"\nroute = \"/pay\"\nmethod = \"post\"",
+                    ),
+                ],
             );
             let record = stage.start().finish().exits(1).json();
             assert_eq!(record["hypotheses"][0]["verdict"], "refuted");

@@ -21,6 +21,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 /// Nothing marks the end of a reply, so a slowed one is over once the server pauses for this long.
 const REPLY_PAUSE: Duration = Duration::from_millis(10);
+/// How long a server's close in place of a reply waits for the caller's own close.
+const GOODBYE_WITHIN: Duration = Duration::from_millis(50);
 /// A drain closes a connection that has been idle for this long.
 const DRAIN_IDLE: Duration = Duration::from_secs(1);
 
@@ -40,6 +42,8 @@ enum Awaited {
     Request,
     /// It has no meter if its caller has given up, and it has been counted as that.
     Reply(Option<Meter>, Option<Harm>),
+    /// The server has closed without a reply, which is no failure if the caller was leaving too.
+    Goodbye(Meter),
     /// The caller is to hear no more.
     Nothing,
 }
@@ -127,11 +131,14 @@ async fn pass_requests(
         }
     }
     // Last words, such as PostgreSQL's goodbye, expect no reply. A caller who gives up waits first.
-    if let Awaited::Reply(meter, None) = &mut *turn.lock()
-        && let Some(meter) = meter.take()
-        && caller.end == Some(End::Prompt)
-    {
-        meter.finish(Outcome::Ok);
+    let awaited = turn.end();
+    match awaited {
+        Awaited::Goodbye(meter) => meter.finish(Outcome::Ok),
+        Awaited::Reply(Some(meter), None) if caller.end == Some(End::Prompt) => {
+            meter.finish(Outcome::Ok)
+        }
+        Awaited::Reply(_, None) => {}
+        other => *turn.lock() = other,
     }
     let _ = server.shutdown().await;
     match caller.end {
@@ -174,19 +181,23 @@ async fn pass_replies(
 ) -> Result<(), Broken> {
     loop {
         let has_more = !server.bytes.is_empty() || server.fill().await;
-        let (mut meter, harm) = match turn.answer() {
+        let (mut meter, harm) = match turn.end() {
             Awaited::Nothing if has_more => {
                 server.bytes.clear();
                 continue;
             }
             Awaited::Nothing => pending().await,
-            Awaited::Request => (None, None),
+            Awaited::Request | Awaited::Goodbye(_) => (None, None),
             Awaited::Reply(meter, harm) => (meter, harm),
         };
         if !has_more {
-            meter
-                .into_iter()
-                .for_each(|meter| meter.finish(Outcome::Error));
+            if let Some(meter) = meter {
+                *turn.lock() = Awaited::Goodbye(meter);
+                sleep(GOODBYE_WITHIN).await;
+            }
+            if let Awaited::Goodbye(meter) = turn.end() {
+                meter.finish(Outcome::Error);
+            }
             return match server.end {
                 Some(End::Broken) => Err(Broken),
                 _ => caller.shutdown().await.map_err(|_| Broken),
@@ -250,8 +261,8 @@ impl Turn {
         matches!(*self.lock(), Awaited::Request)
     }
 
-    /// The server has spoken. Returns what was awaited until now.
-    fn answer(&self) -> Awaited {
+    /// Gives the turn back to the caller, and returns what was awaited until now.
+    fn end(&self) -> Awaited {
         match &mut *self.lock() {
             Awaited::Nothing => Awaited::Nothing,
             awaited => std::mem::take(awaited),

@@ -17,8 +17,8 @@ pub(super) struct Dose {
     pub(super) series: InjectorSeries,
     /// The last reading of each injector's counter; none before the first page.
     counted: Vec<f64>,
-    /// The injectors' own count of requests, on their first page and on their latest.
-    requests: Option<(f64, f64)>,
+    /// The injectors' own count of requests, on their first page and on their latest, and when.
+    requests: Option<[(f64, Duration); 2]>,
     /// What this drill has injected; `None` until it starts to.
     total: Option<f64>,
     pub(super) in_flight: Option<u64>,
@@ -47,9 +47,10 @@ impl Dose {
         self.total.is_some()
     }
 
-    /// Whether the injectors count requests, and have seen none since their first page.
-    pub(super) fn is_bypassed(&self) -> bool {
-        self.requests.is_some_and(|(first, latest)| latest <= first)
+    /// Whether the injectors count requests, and have seen none for `time` from their first page.
+    pub(super) fn is_bypassed(&self, time: Duration) -> bool {
+        self.requests
+            .is_some_and(|[(first, from), (latest, to)]| latest <= first && to >= from + time)
     }
 
     /// A start or a ramp step is on its way, so the ratio is unknown until it is confirmed.
@@ -108,8 +109,8 @@ impl Dose {
         self.counted = counted;
         let is_counted = counters.iter().all(|counter| page.has(counter));
         if page.has(&series.requests) {
-            let now = page.sum(&series.requests);
-            self.requests.get_or_insert((now, now)).1 = now;
+            let now = (page.sum(&series.requests), at);
+            self.requests.get_or_insert([now; 2])[1] = now;
         }
         self.in_flight = (page.has(&series.in_flight)).then(|| page.sum(&series.in_flight) as u64);
 

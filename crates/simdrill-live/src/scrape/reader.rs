@@ -65,7 +65,8 @@ impl Reader {
             .collect();
         let guards = drill.guards.iter().map(|guard| (&guard.probe, guard.when));
         let timed = (guards.chain(drill.hypotheses.iter().map(|it| (&it.probe, it.that))))
-            .filter_map(|(probe, condition)| condition.reads_buckets().then(|| probe.clone()));
+            .filter(|(_, condition)| condition.reads_buckets())
+            .map(|(probe, _)| probe.clone());
         if !problems.is_empty() {
             return Err(BTreeSet::from_iter(problems).into_iter().collect());
         }
@@ -199,7 +200,7 @@ impl Reader {
         let is_sent_to_target = self
             .probes_at(&Source::Traffic)
             .any(|state| state.probe == self.injected);
-        let bypassed = (is_sent_to_target && self.dose.is_bypassed()).then(|| {
+        let bypassed = (is_sent_to_target && self.dose.is_bypassed(self.period / 2)).then(|| {
             "the drill's own traffic does not pass the injector; send `request` to the proxy's --listen address".to_owned()
         });
         self.needs

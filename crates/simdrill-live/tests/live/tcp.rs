@@ -27,6 +27,9 @@ impl Relay {
                 tokio::spawn(async move {
                     while let Ok(Some(line)) = lines.next_line().await {
                         let _ = tell.send(line.clone());
+                        if line == "crash" {
+                            return;
+                        }
                         if line != "bye" {
                             let _ = lines.get_mut().write_all((line + "\n").as_bytes()).await;
                         }
@@ -78,6 +81,12 @@ async fn each_exchange_counts_as_a_request_and_a_close_passes_through() {
     stream.shutdown().await.unwrap();
     assert_eq!(until_closed(&mut stream).await, "");
     relay.target.counts(&["requests_total", "\"ok\""], 2).await;
+    let mut waiting = calling(relay.address, "crash\n").await;
+    assert_eq!(until_closed(&mut waiting).await, "");
+    relay
+        .target
+        .counts(&["requests_total", "\"error\""], 1)
+        .await;
     assert_eq!(relay.start("reset", TENANT).await, 403);
     assert_eq!(relay.start("error:503", "").await, 400);
 }
