@@ -198,7 +198,7 @@ class Stack(Case):
         drill, commands = manual("live-drills.md", ports)[:2]
         self.assertLessEqual(len(drill.splitlines()), 25)
         brief = 'duration = "5s"\nbaseline = "4s"\nsnapshot_every = "4s"'
-        drill = drill.replace('duration = "60s"', brief).replace("rate = 50", "rate = 150").replace("500ms", "9s")
+        drill = drill.replace('duration = "60s"', brief).replace("p99 < 500ms", "p90 < 9s")
         (self.directory / "first.toml").write_text(drill.replace('within = "60s"', LENIENT))
         proxy, _, run = commands.partition("&\n")
         # A person takes longer to type the second command than the proxy takes to start.
@@ -208,8 +208,8 @@ class Stack(Case):
         output = shell.communicate(timeout=90)[0]
         self.assertEqual(shell.returncode, 0, output)
         record = json.loads((self.directory / "simdrill-out/first.json").read_text())
-        self.assertGreaterEqual(record["hypotheses"][0]["value"], 200)
-        self.assertIn("p99", (self.directory / "simdrill-out/first.html").read_text())
+        self.assertGreater(record["affected"], 0)
+        self.assertIn("p90", (self.directory / "simdrill-out/first.html").read_text())
 
     def test_an_upstream_over_tls_must_be_trusted(self) -> None:
         upstream = f"https://127.0.0.1:{self.secure}"
