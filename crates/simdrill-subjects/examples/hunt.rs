@@ -51,6 +51,12 @@ const RAFT_CONTROL: Subject = Subject {
     labels: raft::LABELS,
 };
 
+const RAFT_PLAIN_CONTROL: Subject = Subject {
+    name: "raft-plain-control",
+    search: |sim, servers| raft::search_without_bursts(sim, servers, Repeats::Never),
+    ..RAFT_CONTROL
+};
+
 const SUBJECTS: &[Subject] = &[
     Subject {
         name: "omnipaxos",
@@ -64,6 +70,13 @@ const SUBJECTS: &[Subject] = &[
         name: "raft",
         search: |sim, servers| raft::search(sim, servers, Repeats::Both),
         control: Some(&RAFT_CONTROL),
+        sizes: &[3],
+        ..RAFT_CONTROL
+    },
+    Subject {
+        name: "raft-plain",
+        search: |sim, servers| raft::search_without_bursts(sim, servers, Repeats::Both),
+        control: Some(&RAFT_PLAIN_CONTROL),
         sizes: &[3],
         ..RAFT_CONTROL
     },

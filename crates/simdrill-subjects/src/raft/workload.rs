@@ -24,15 +24,25 @@ const LATE_MAX: Duration = secs(1);
 ///
 /// Each must then be answered once more, so a cluster that does not recover fails on the time limit.
 pub fn search(sim: &mut Sim, servers: u64, repeats: Repeats) -> Result<Report, Failure> {
+    inject_bursts(sim);
+    search_without_bursts(sim, servers, repeats)
+}
+
+/// The same under chaos alone.
+pub fn search_without_bursts(
+    sim: &mut Sim,
+    servers: u64,
+    repeats: Repeats,
+) -> Result<Report, Failure> {
     sim.chaos(Chaos::new(Profile::Hostile, FAULTS_END));
     sim.set_time_limit(TIME_LIMIT);
-    inject_bursts(sim);
+    let end = sim.duration("work", ms(1)..=FAULTS_END);
     let write_odds = *sim.rng("mix").choose(&[20, 60]);
     let cluster = Cluster::install(sim, servers, repeats);
-    for id in 1..=CLIENTS {
+    for id in 1..=sim.size("clients", 1..=CLIENTS) {
         let cluster = cluster.clone();
         sim.client(&format!("client-{id}"), async move |node| {
-            work(&node, &cluster, id, write_odds).await;
+            work(&node, &cluster, id, write_odds, end).await;
         });
     }
     sim.run()
@@ -51,11 +61,11 @@ fn inject_bursts(sim: &mut Sim) {
     }
 }
 
-async fn work(node: &Node, cluster: &Cluster, id: u64, write_odds: u64) {
+async fn work(node: &Node, cluster: &Cluster, id: u64, write_odds: u64, end: Duration) {
     let (client, rng) = (Client::new(node, cluster, id), node.rng());
     let server = || rng.choose(&cluster.names).clone();
     let mut write: Option<Operation> = None;
-    while cluster.control.now() < FAULTS_END {
+    while cluster.control.now() < end {
         node.sleep(rng.between(ms(1), PAUSE_MAX)).await;
         let operation = if rng.below(write_odds) == 0 {
             let unanswered = write.take().filter(|write| !write.is_answered());
