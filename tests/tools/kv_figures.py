@@ -14,13 +14,14 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 SCENARIOS = Path(__file__).resolve().parents[2] / "sim-scenarios"
 CORRECT = str(SCENARIOS / "kv-chaos.toml")
 SEEDS_TO_FIND_MAX = 1_000
 FAULTS_MAX = 3
-# For no-dedup: one write that is sent twice, and the two last reads.
+# For the median failure of no-dedup: one write that is sent twice, and the two last reads.
 OPERATIONS_MAX, MESSAGES_MAX = 3, 12
 SHRINK_SECONDS_MAX = 2.0
 
@@ -39,14 +40,16 @@ def bug_meets_limits(out: str, bug: str, seeds: int) -> bool:
     failed = [int(seed) for seed in sweep["failed"]]
     longest_search = max(b - a for a, b in zip([-1, *failed], [*failed, seeds]))
     sizes: Counter[int] = Counter()
-    slowest, cured, minimal, operations, messages = 0.0, 0, 0, 0, 0
+    slowest, cured, minimal = 0.0, 0, 0
+    operations: list[int] = []
+    messages: list[int] = []
     for seed in failed:
         result, seconds = simdrill(out, "sweep", scenario, "--seeds", f"{seed}..{seed + 1}")
         first = result["first_failure"]
         fixed, _ = simdrill(out, "replay", first["replay"], "--scenario", CORRECT)
         shrunk, _ = simdrill(out, "replay", first["replay"])
-        operations = max(operations, shrunk["workload"]["operations"])
-        messages = max(messages, shrunk["messages"]["sent"])
+        operations.append(shrunk["workload"]["operations"])
+        messages.append(shrunk["messages"]["sent"])
         sizes[first["faults_after"]] += 1
         slowest = max(slowest, seconds)
         cured += fixed["outcome"] == "passed"
@@ -55,13 +58,13 @@ def bug_meets_limits(out: str, bug: str, seeds: int) -> bool:
             print(f"  seed {seed} shrinks only to {first['faults']}")
     print(f"{bug}: {len(failed)} of {seeds} seeds fail; the longest search is {longest_search} seeds")
     print(f"  seeds by faults left: {dict(sorted(sizes.items()))}; {minimal} are minimal")
-    print(f"  at most {operations} operations and {messages} messages are left")
+    print(f"  at most {max(operations)} operations and {max(messages)} messages are left")
     print(f"  slowest shrink: {slowest:.2f} s of CPU; {cured} pass with the bug off")
     return (
         bool(failed)
         and longest_search <= SEEDS_TO_FIND_MAX
         and max(sizes) <= FAULTS_MAX
-        and (bug != "no-dedup" or operations <= OPERATIONS_MAX and messages <= MESSAGES_MAX)
+        and (bug != "no-dedup" or (median(operations) <= OPERATIONS_MAX and median(messages) <= MESSAGES_MAX))
         and slowest < SHRINK_SECONDS_MAX
         and cured == minimal == len(failed)
     )

@@ -77,7 +77,6 @@ const SUBJECTS: &[Subject] = &[
         name: "raft-plain",
         search: |sim, servers| raft::search_without_bursts(sim, servers, Repeats::Both),
         control: Some(&RAFT_PLAIN_CONTROL),
-        sizes: &[3],
         ..RAFT_CONTROL
     },
     Subject {

@@ -10,7 +10,7 @@ use crate::sim::declared::Size;
 /// The hundredths of the budget after which the passes that follow get the rest.
 const BUDGET_SHARE: u64 = 95;
 /// Guesses end after so many misses in a row, or the second number if only the faults can move.
-const MISSES_MAX: u64 = 150;
+const MISSES_MAX: u64 = 500;
 const MISSES_UNSIZED_MAX: u64 = 30;
 /// A simpler input moves the messages, so it is given this many tries to meet the faults again.
 const TRIES_PER_INPUT: u64 = 8;
@@ -32,7 +32,10 @@ impl Shrinker<'_> {
             {
                 break;
             }
-            let guess = self.smaller_plan(&best.plan, &sizes);
+            let guess = match sizes.is_empty() || misses % 2 == 0 {
+                true => self.smaller_plan(&best.plan, &sizes),
+                false => Some(self.least_plan(&best, &sizes)),
+            };
             let found = guess.and_then(|plan| self.guess(plan, &best));
             if let Some(found) = found.filter(|found| found.is_about_as_small_as(&best)) {
                 (best, misses) = (found, 0);
@@ -128,6 +131,19 @@ impl Shrinker<'_> {
             }
         }
         best
+    }
+
+    /// Every size at its least, or nearly. Faults of other kinds may suit so small a run better.
+    fn least_plan(&self, old: &Failing, sizes: &[Size]) -> Plan {
+        let (mut plan, rng) = (old.plan.clone(), &self.rng);
+        let spared = rng.below(3 * sizes.len() as u64) as usize;
+        for (position, size) in sizes.iter().enumerate() {
+            let is_spared = position == spared && !size.is_time && size.min + 1 < size.value;
+            plan.resize(size, size.min + u64::from(is_spared));
+        }
+        vary::redraw(&mut plan, &self.drawn, old.run.summary.now, rng);
+        plan.variation.timing = Some(rng.next_u64());
+        plan
     }
 
     /// A plan with one of these sizes well below what it was, or its faults well earlier.

@@ -59,6 +59,29 @@ pub(super) fn move_earlier(plan: &mut Plan, rng: &Rng) -> u64 {
     by
 }
 
+/// Puts drawn episodes in the place of some faults, and all of them anywhere before `end`.
+pub(super) fn redraw(plan: &mut Plan, drawn: &[Spec], end: u64, rng: &Rng) {
+    move_earlier(plan, rng);
+    for item in &mut plan.items {
+        if drawn.is_empty() || matches!(item, Item::Written(_)) || rng.below(3) == 0 {
+            continue;
+        }
+        let mut spec = rng.choose(drawn).clone();
+        // In a plan whose hits are listed, a rate would do nothing.
+        if let Kind::Messages(action, _) = &mut spec.kind
+            && action.rate().is_some()
+        {
+            *action = Action::Hold;
+        }
+        let early = || whole_ms(rng.below((end >> rng.below(4)).max(1)));
+        (spec.at, spec.length) = (Some(early()), Some(early().max(MILLISECOND)));
+        if rng.below(2) == 0 {
+            retrigger(&mut spec, rng);
+        }
+        *item = Item::Chaos(spec);
+    }
+}
+
 /// Moves or stretches one episode a little.
 pub(super) fn nudge(plan: &mut Plan, rng: &Rng) {
     let (count, scale) = (plan.specs().count() as u64, scale(plan));
