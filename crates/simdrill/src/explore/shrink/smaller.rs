@@ -18,7 +18,7 @@ const TRIES_PER_INPUT: u64 = 8;
 impl Shrinker<'_> {
     pub(super) fn smaller_run(&mut self, mut best: Failing) -> Failing {
         best = self.lower_sizes(best, |_| true);
-        let mut misses = 0;
+        let mut misses = 0u64;
         while !self.has_programs && best.faults() > 0 && self.budget.is_below(BUDGET_SHARE) {
             let mut sizes = best.run.declared.sizes.clone();
             sizes.retain(|size| size.value > size.min);
@@ -32,7 +32,7 @@ impl Shrinker<'_> {
             {
                 break;
             }
-            let guess = match sizes.is_empty() || misses % 2 == 0 {
+            let guess = match sizes.is_empty() || misses.is_multiple_of(2) {
                 true => self.smaller_plan(&best.plan, &sizes),
                 false => Some(self.least_plan(&best, &sizes)),
             };
