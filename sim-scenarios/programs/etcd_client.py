@@ -1,4 +1,7 @@
-"""Reads and writes one key of etcd, ten times a second: etcd_client.py SECONDS INDEX [serializable]"""
+"""Reads and writes one key of etcd: etcd_client.py SECONDS INDEX [serializable]
+
+It keeps to the member with its own index, so that both sides of a partition are asked.
+"""
 
 import json
 import random
@@ -14,8 +17,8 @@ KEY = b64encode(b"register").decode()
 
 
 def call(method: str, **fields: object) -> bytes:
-    host = f"etcd-{random.randint(1, 3)}:2379"
-    return request(host, "POST", f"/v3/kv/{method}", json.dumps({"key": KEY, **fields}).encode())
+    body = json.dumps({"key": KEY, **fields}).encode()
+    return request(f"etcd-{INDEX}:2379", "POST", f"/v3/kv/{method}", body)
 
 
 def read() -> int | None:
@@ -30,4 +33,4 @@ while (began := time.monotonic()) < end:
     else:
         value += 1
         attempt("write", value, lambda: call("put", value=b64encode(b"%d" % value).decode()))
-    time.sleep(max(0, began + 0.1 - time.monotonic()))
+    time.sleep(max(0, began + 0.15 - time.monotonic()))
