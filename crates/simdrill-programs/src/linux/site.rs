@@ -31,7 +31,7 @@ pub(crate) struct Site {
     pub(super) standard_streams: [Rc<Inode>; 3],
     /// The error says why the program cannot be started.
     plan: Result<Plan, String>,
-    output: Rc<Output>,
+    pub(super) output: Rc<Output>,
     unfinished: [(Device, Lines); 3],
     has_booted: Cell<bool>,
 }

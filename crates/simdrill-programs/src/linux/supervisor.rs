@@ -241,6 +241,7 @@ impl Supervisor {
 
     fn start(&mut self) {
         let site = self.kernel.site.clone();
+        site.output.note_start();
         let names = &self.kernel.network.names;
         let hosts = names
             .all()

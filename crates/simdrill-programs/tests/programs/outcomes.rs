@@ -31,6 +31,14 @@ fn a_client_that_exits_with_an_error_fails_the_run_with_its_last_lines() {
 }
 
 #[test]
+fn a_long_dump_is_shown_from_its_opening_too() {
+    let script = "echo up; echo 'panic: bad page'; seq 99; exit 2";
+    let failure = run_client(1, shell(script)).0.unwrap_err();
+    let lines: Vec<_> = failure.message().lines().skip(1).map(str::trim).collect();
+    assert_eq!(lines[..5], ["panic: bad page", "1", "2", "...", "90"]);
+}
+
+#[test]
 fn a_server_that_ends_or_never_listens_or_prints_the_wrong_thing_fails_the_run() {
     for (server, message) in [
         (

@@ -14,6 +14,8 @@ use crate::file::{Located, Problem};
 #[serde(deny_unknown_fields)]
 pub(crate) struct ChaosTable {
     profile: ProfileName,
+    /// No fault starts before this.
+    from: Option<Located<Time>>,
     /// When the last fault is over. Left out, it is three quarters of the way through the work.
     until: Option<Located<Time>>,
     /// How many nodes chaos may have crashed or paused at once.
@@ -61,12 +63,18 @@ impl ChaosTable {
                 None => problem.help("give the workload more to do"),
             });
         }
+        let from = self.from.map_or(Duration::ZERO, |from| from.0);
+        let is_late = from.as_nanos().div_ceil(1_000_000) >= until.as_millis();
+        if let Some(late) = self.from.filter(|_| is_late) {
+            let until = humantime::format_duration(until);
+            return Err(late.problem(format!("chaos ends at {until}, and must start before that")));
+        }
         let profile = match self.profile {
             ProfileName::Network => Profile::Network,
             ProfileName::Standard => Profile::Standard,
             ProfileName::Hostile => Profile::Hostile,
         };
-        let chaos = Chaos::new(profile, until);
+        let chaos = Chaos::new(profile, until).starting_at(from);
         Ok(self.down_max.map_or(chaos, |nodes| chaos.down_max(*nodes)))
     }
 }

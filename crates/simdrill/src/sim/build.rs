@@ -251,7 +251,7 @@ impl Sim {
             "chaos is set once, before the simulation first runs"
         );
         assert!(
-            chaos.until >= nanos(ms(1)),
+            chaos.until.saturating_sub(chaos.from) >= nanos(ms(1)),
             "chaos needs at least 1 ms in which to act"
         );
         self.world()
@@ -259,6 +259,7 @@ impl Sim {
             .borrow_mut()
             .faults
             .set_chaos_until(chaos.until);
+        self.declared.get_mut().chaos_from = chaos.from;
         self.chaos = Some(chaos);
     }
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Declared {
     pub(crate) sizes: Vec<Size>,
     pub(crate) inputs: Vec<Input>,
+    /// Shrinking moves no fault of chaos before this.
+    pub(crate) chaos_from: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

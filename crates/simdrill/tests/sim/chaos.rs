@@ -1,8 +1,11 @@
 //! What every chaos profile promises, whatever it draws.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use simdrill::{Chaos, EventKind, Profile, Report, Sim, ms, secs};
+use simdrill::{Chaos, EventKind, Profile, Report, Search, Sim, Sweep, ms, secs};
 
 use crate::fixture::{Log, Note};
 
@@ -74,6 +77,32 @@ fn each_profile_adds_its_own_kinds_and_each_seed_draws_a_different_few() {
     );
     assert_eq!(list(&words(&hostile) - &words(&standard)), "run set slow");
     assert!(hostile.len() > 40 && hostile.iter().any(|kinds| kinds.len() <= 2));
+}
+
+#[test]
+fn no_fault_comes_before_the_start_even_in_a_search_or_a_shrunk_run() {
+    let chaos = Chaos::new(Profile::Standard, secs(1)).starting_at(ms(600));
+    let strays = AtomicUsize::new(0);
+    let test = |sim: &mut Sim| {
+        sim.chaos(chaos);
+        let boots = Rc::new(Cell::new(0));
+        let counted = boots.clone();
+        sim.node("a", async move |node| {
+            counted.set(counted.get() + 1);
+            node.set_role("leader");
+            assert!(node.incarnation() < 2, "it fell twice");
+        });
+        sim.run_for(ms(599))?;
+        let is_calm = sim.control().is_up("a") && boots.get() == 1;
+        strays.fetch_add(usize::from(!is_calm), Relaxed);
+        sim.run_for(ms(500))
+    };
+    let sweep = || Sweep::new(0..200).jobs(1);
+    for sweep in [sweep(), sweep().guided_by(Search::new())] {
+        let text = sweep.run(test).to_string();
+        assert!(text.contains("it fell twice"), "{text}");
+    }
+    assert_eq!(strays.into_inner(), 0);
 }
 
 #[test]

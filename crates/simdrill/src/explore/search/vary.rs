@@ -17,11 +17,12 @@ const PLAN_FAULTS_MAX: usize = 160;
 pub(super) fn vary(corpus: &mut Corpus, rng: &Rng) -> Case {
     let spot = corpus.pick(rng, *rng.choose(&[4, 32]));
     let Case { seed, arena, plan } = &*spot.parent.case;
-    let at = spot.behaviour.at.min(arena.until);
+    let at = spot.behaviour.at.clamp(arena.from, arena.until);
+    let passed = at - arena.from;
     // What was reached late leaves little time for more, so the way there is varied instead.
-    let start = match at < arena.until / 2 && rng.below(2) == 0 {
+    let start = match passed < (arena.until - arena.from) / 2 && rng.below(2) == 0 {
         true => at,
-        false => rng.below(at / 4 + 1),
+        false => arena.from + rng.below(passed / 4 + 1),
     };
     let is_later = |spec: &Spec| spec.at.is_some_and(|at| at > start);
     let (later, mut varied): (Vec<Spec>, Vec<Spec>) = plan.iter().cloned().partition(is_later);

@@ -23,6 +23,7 @@ const EVENTS_SLACK: u64 = 20;
 pub(super) struct Shrinker<'a> {
     subject: Subject<'a>,
     seed: u64,
+    chaos_from: u64,
     signature: &'a Signature,
     pub(super) budget: Budget<'a>,
     pub(super) rng: Rng,
@@ -96,6 +97,7 @@ impl<'a> Shrinker<'a> {
             rng: Rng::keyed(original.summary.seed, "shrink", 0, 0),
             drawn: plan.effective_in(original).specs().cloned().collect(),
             has_programs: original.summary.has_programs(),
+            chaos_from: original.declared.chaos_from,
             fair_sizes: plan.variation.sizes.clone(),
             detail: match is_storm || original.hits.len() > HITS_MAX {
                 true => Detail::Digest,
@@ -157,6 +159,9 @@ impl<'a> Shrinker<'a> {
     }
 
     fn attempt_within(&mut self, mut plan: Plan, horizon: Option<u64>) -> Option<Failing> {
+        if (plan.starts()).is_some_and(|starts| *starts.start() < self.chaos_from) {
+            return None;
+        }
         // These are known only from a run that goes on to its end.
         let needs_end = matches!(self.kind(), FailureKind::Deadlock | FailureKind::TimeLimit);
         let script = |plan: &Plan| Script {

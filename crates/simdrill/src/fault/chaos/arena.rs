@@ -19,6 +19,7 @@ use crate::kernel::time::MILLISECOND;
 pub(crate) struct Arena {
     #[serde(with = "StoredProfile")]
     pub(super) profile: Profile,
+    pub(crate) from: u64,
     pub(crate) until: u64,
     pub(super) down_max: Option<u32>,
     pub(super) servers: Vec<String>,

@@ -33,6 +33,8 @@ use crate::kernel::time::{MILLISECOND, nanos};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chaos {
     profile: Profile,
+    /// A whole number of milliseconds.
+    pub(crate) from: u64,
     pub(crate) until: u64,
     down_max: Option<u32>,
 }
@@ -42,12 +44,22 @@ impl Chaos {
     pub fn new(profile: Profile, until: Duration) -> Self {
         Self {
             profile,
+            from: 0,
             until: nanos(until),
             down_max: None,
         }
     }
 
     /// Chaos never makes more than this many nodes down, stopping or paused at once.
+    /// No fault starts before this, so that a cluster can form first. Its first boot then goes untested.
+    #[must_use]
+    pub fn starting_at(mut self, time: Duration) -> Self {
+        self.from = nanos(time)
+            .div_ceil(MILLISECOND)
+            .saturating_mul(MILLISECOND);
+        self
+    }
+
     #[must_use]
     pub fn down_max(mut self, nodes: u32) -> Self {
         self.down_max = Some(nodes);
@@ -56,6 +68,21 @@ impl Chaos {
 
     /// The plan for one seed. Both lists of names are sorted.
     pub(crate) fn plan(&self, seed: u64, servers: &[&str], clients: &[&str]) -> Vec<Spec> {
+        let at_once = Self {
+            from: 0,
+            until: self.until - self.from,
+            ..*self
+        };
+        let put_off = |spec: Spec| Spec {
+            at: spec.at.map(|at| at + self.from),
+            ends_by: Some(self.until),
+            ..spec
+        };
+        let plan = at_once.plan_from_zero(seed, servers, clients);
+        plan.into_iter().map(put_off).collect()
+    }
+
+    fn plan_from_zero(&self, seed: u64, servers: &[&str], clients: &[&str]) -> Vec<Spec> {
         let root = Rng::keyed(seed, "chaos", 0, 0);
         let offered = (FAMILIES.iter()).filter(|family| family.is_offered(self.profile, servers));
         let offered: Vec<&Family> = offered.collect();
@@ -101,6 +128,7 @@ impl Chaos {
         let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
         (servers.len() + clients.len() > 0).then(|| Arena {
             profile: self.profile,
+            from: self.from,
             until: self.until,
             down_max: self.down_max,
             servers: owned(servers),
@@ -130,6 +158,7 @@ impl Arena {
     pub(crate) fn plan(&self, seed: u64) -> Vec<Spec> {
         let chaos = Chaos {
             profile: self.profile,
+            from: self.from,
             until: self.until,
             down_max: self.down_max,
         };
