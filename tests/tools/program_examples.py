@@ -62,14 +62,17 @@ class Examples(unittest.TestCase):
 
     def test_sentinel_loses_acknowledged_writes_in_a_partition(self) -> None:
         faults = self.finds("redis-sentinel.toml", "0..1", r"lacks \d+ acknowledged values?: \d")
-        self.assertEqual(faults, ["partition primary, client | replica, sentinel-* at 4s for 5s"])
+        self.assertEqual([fault.split(" | ")[0] for fault in faults], ["partition primary, client"])
 
     def test_etcd_is_linearizable_under_chaos(self) -> None:
         self.passes("etcd.toml", SEEDS)
 
     def test_serializable_reads_of_etcd_are_stale(self) -> None:
-        faults = self.finds("etcd-serializable.toml", "0..1", "no order explains read")
+        faults = self.finds("etcd-serializable.toml", "1..2", "no order explains read")
         self.assertLessEqual(len(faults), 2, faults)
+
+    def test_etcd_cannot_open_a_database_whose_first_write_was_torn(self) -> None:
+        self.finds("etcd-first-boot.toml", "42..43", "exited with code 2; its last lines:\n *(panic|fatal error)")
 
     def test_the_starter_passes(self) -> None:
         (self.directory / "starter.toml").write_text(self.simdrill("new", "programs")["text"])

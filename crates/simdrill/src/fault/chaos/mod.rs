@@ -50,7 +50,6 @@ impl Chaos {
         }
     }
 
-    /// Chaos never makes more than this many nodes down, stopping or paused at once.
     /// No fault starts before this, so that a cluster can form first. Its first boot then goes untested.
     #[must_use]
     pub fn starting_at(mut self, time: Duration) -> Self {
@@ -60,6 +59,7 @@ impl Chaos {
         self
     }
 
+    /// Chaos never makes more than this many nodes down, stopping or paused at once.
     #[must_use]
     pub fn down_max(mut self, nodes: u32) -> Self {
         self.down_max = Some(nodes);
