@@ -239,7 +239,10 @@ fn roleless(seed: u64, profile: Profile) -> Sim {
     for name in SERVERS {
         sim.node(name, async move |node| {
             node.serve(async |Note(_)| {});
-            while name < "c" {
+            if name >= "c" {
+                return;
+            }
+            loop {
                 node.send("c", &Note(0));
                 node.disk().sync("f").await.unwrap();
                 node.sleep(ms(20)).await;
