@@ -155,6 +155,29 @@ fn counting_across_nodes_draws_a_warning_whose_step_mends_it() {
 }
 
 #[test]
+fn an_invariant_never_compares_one_nodes_static_with_itself() {
+    static TERM: AtomicU32 = AtomicU32::new(0);
+    let test = |sim: &mut Sim| {
+        for (name, term) in [("a", 1), ("b", 2)] {
+            sim.tokio_client(name, async move |node| {
+                TERM.store(term, Relaxed);
+                node.expose(&TERM);
+            });
+        }
+        sim.invariant("one term", |exposed| {
+            let terms = exposed.all::<&AtomicU32>().map(|(_, it)| it.load(Relaxed));
+            match terms.clone().min() == terms.max() {
+                true => Ok(()),
+                false => Err("they differ".to_owned()),
+            }
+        });
+        sim.run()
+    };
+    assert_fails(FailureKind::Misuse, &["a reference into", "TERM`"], test);
+    passes(Seal::new().shared_static("TERM"), test);
+}
+
+#[test]
 #[should_panic = "no static is named `BOTS`"]
 fn a_name_that_no_static_has_is_refused() {
     passes(Seal::new().shared_static("BOTS"), |sim| {

@@ -1,5 +1,6 @@
 //! What a driver may ask of the run, and tell it.
 
+use std::any::Any;
 use std::backtrace::Backtrace;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -126,6 +127,11 @@ pub fn warn_of_run(control: &Control, text: String) {
 /// Calls `breakpoint` where the run fails other than by a panic. It must not call the simulator.
 pub fn on_failure(control: &Control, breakpoint: fn()) {
     control.0.state.borrow_mut().trace.breakpoint = Some(breakpoint);
+}
+
+/// Shows `inspect` each value that a node exposes. It must not call the simulator.
+pub fn on_expose(control: &Control, inspect: fn(&dyn Any)) {
+    control.0.watch.inspector.set(Some(inspect));
 }
 
 /// Notes an executable that the run rests on, so that a replay can say when it has changed.

@@ -19,9 +19,12 @@ pub struct Exposed<'a> {
 
 pub(crate) type Check = Box<dyn FnMut(&Exposed<'_>) -> Result<(), String>>;
 
+type Inspector = fn(&dyn Any);
+
 #[derive(Default)]
 pub(crate) struct Watch {
     is_on: Cell<bool>,
+    pub(crate) inspector: Cell<Option<Inspector>>,
     invariants: RefCell<Vec<(String, Check)>>,
     /// Sorted by node name.
     values: RefCell<Vec<Value>>,
@@ -81,6 +84,9 @@ impl fmt::Debug for Exposed<'_> {
 impl Watch {
     /// Replaces a node's value of this type.
     pub(crate) fn expose<T: 'static>(&self, node: u32, name: &Rc<str>, value: T) {
+        if let Some(inspect) = self.inspector.get() {
+            inspect(&value);
+        }
         let (mut values, kind) = (self.values.borrow_mut(), TypeId::of::<T>());
         let own = values
             .iter_mut()

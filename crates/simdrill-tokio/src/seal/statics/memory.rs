@@ -1,5 +1,7 @@
 //! Reads and writes the executable's variables, and finds which have changed.
 
+use std::alloc::Layout;
+use std::any::Any;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::{ptr, slice};
@@ -60,6 +62,13 @@ impl Mirror {
         &self.stretches[stretch].seen[range]
     }
 
+    /// The position of the variable that has this address.
+    pub(super) fn position_of(&self, address: usize) -> Option<usize> {
+        self.places.iter().position(|(stretch, range)| {
+            range.contains(&address.wrapping_sub(self.stretches[*stretch].start.addr()))
+        })
+    }
+
     /// Calls `changed` with the position, old bytes and new bytes of each that differs.
     pub(super) fn take_changes(&mut self, mut changed: impl FnMut(usize, &[u8], &[u8])) {
         for stretch in &mut self.stretches {
@@ -98,6 +107,14 @@ pub(super) unsafe fn read(variable: &Variable) -> Box<[u8]> {
     let start = variable.locate(bases());
     // SAFETY: promised by the caller.
     unsafe { slice::from_raw_parts(start, variable.size) }.into()
+}
+
+/// The address that `value` would be as a reference. A larger value may have padding, in which a
+/// stale address could lie.
+pub(super) fn as_address(value: &dyn Any) -> Option<usize> {
+    let is_word = Layout::for_value(value) == Layout::new::<usize>();
+    // SAFETY: the value is one aligned word, which is only compared.
+    is_word.then(|| unsafe { ptr::from_ref(value).cast::<usize>().read_volatile() })
 }
 
 /// Whether some word is the address of memory that belongs to no executable or library.

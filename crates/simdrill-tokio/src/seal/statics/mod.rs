@@ -9,8 +9,9 @@
 mod copies;
 mod memory;
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hint::black_box;
 use std::sync::OnceLock;
 
@@ -49,6 +50,8 @@ struct Ledger {
     counted: BTreeSet<&'static str>,
     /// Those that a node changed though they could not be copied.
     entangled: BTreeSet<&'static str>,
+    /// The nodes that have exposed each address in a variable, with the variable's position.
+    exposed: BTreeMap<(usize, usize), BTreeSet<u64>>,
 }
 
 #[derive(Clone, Copy)]
@@ -104,6 +107,7 @@ pub(super) unsafe fn begin<'a>(
         own_crates: variables::own_crates(test),
         counted: BTreeSet::new(),
         entangled: BTreeSet::new(),
+        exposed: BTreeMap::new(),
     };
     let mut loaded = LOADED.get().expect("a helper notes them first").iter();
     for position in 0..ledger.variables.len() {
@@ -117,7 +121,19 @@ pub(super) unsafe fn begin<'a>(
         ledger,
         running: Owner::Test,
     })))));
+    driver::on_expose(&control, note_exposed);
     Audit { control, choices }
+}
+
+fn note_exposed(value: &dyn Any) {
+    let statics = &mut *STATICS.get().expect("they have begun").borrow_mut();
+    if let Owner::Incarnation(node, _) = statics.running
+        && let Some(address) = memory::as_address(value)
+        && let Some(position) = statics.mirror.position_of(address)
+    {
+        let nodes = statics.ledger.exposed.entry((position, address));
+        nodes.or_default().insert(node);
+    }
 }
 
 /// The positions of the global allocator's variables. They can have any name, but allocating changes them.
@@ -196,6 +212,15 @@ impl Ledger {
         }
     }
 
+    /// A variable of which an invariant gets one copy under the names of several nodes.
+    fn conflated(&self) -> Option<&'static str> {
+        let mut exposed = self.exposed.iter();
+        let (&(position, _), _) = exposed.find(|&(&(position, _), nodes)| {
+            nodes.len() > 1 && matches!(self.states[position], State::Split(_))
+        })?;
+        Some(&self.variables[position].name)
+    }
+
     fn is_own(&self, variable: &Variable) -> bool {
         self.own_crates.iter().any(|start| variable.is_under(start))
     }
@@ -233,6 +258,14 @@ impl Drop for Audit<'_> {
                 );
                 driver::warn_of_run(&self.control, text);
             }
+        }
+        if let Some(path) = statics.ledger.conflated() {
+            let message = format!(
+                "several nodes exposed a reference into `{path}`, so invariants would see one node's \
+                 copy for all; expose its value or an `Arc` that it holds, or add {}",
+                step("shared_static", path)
+            );
+            driver::fail(&self.control, FailureKind::Misuse, path, message);
         }
         let unresettable = |path| {
             format!(
