@@ -27,13 +27,12 @@ const CACHES: [&str; 5] = [
 const KEY: &str = "::PER_HASHER_NONDETERMINISM";
 
 /// The starts of paths that no node has a copy of.
-const SHARED: [&str; 24] = [
+const SHARED: [&str; 23] = [
     // The process itself, and the simulator.
     "std::",
     "std_detect::",
     "core::",
     "alloc::",
-    "test::",
     "simdrill::",
     "simdrill_host::",
     "simdrill_programs::",
@@ -255,6 +254,11 @@ mod tests {
         assert_eq!(role("<alloc::vec::Vec<T> as shop::Id>::id::N"), Role::Own);
         assert_eq!(role("<shop::Id as core::fmt::Debug>::fmt::N"), Role::Own);
         assert_eq!(role("simdrill_shop::CACHE"), Role::Own);
+    }
+
+    #[test]
+    fn the_crate_of_a_file_named_test_is_not_taken_for_the_harness() {
+        assert_eq!(role("test::CACHE"), Role::Own);
     }
 
     #[test]
