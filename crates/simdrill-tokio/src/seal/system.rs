@@ -82,6 +82,21 @@ interpose! {
     ) -> c_int {
         refuses(Escape::Process).then_some(libc::EPERM)
     }
+    fn posix_spawn(
+        id: *mut pid_t, path: *const c_char, actions: *const c_void, options: *const c_void,
+        arguments: *const c_void, environment: *const c_void
+    ) -> c_int {
+        refuses(Escape::Process).then_some(libc::EPERM)
+    }
+    fn system(command: *const c_char) -> c_int {
+        refuses(Escape::Process).then(denied)
+    }
+    fn popen(command: *const c_char, mode: *const c_char) -> *mut libc::FILE {
+        refuses(Escape::Process).then(|| answer(Err(Errno(libc::EPERM))))
+    }
+    fn execvp(file: *const c_char, arguments: *const c_void) -> c_int {
+        refuses(Escape::Process).then(denied)
+    }
 }
 
 interpose! {

@@ -123,6 +123,19 @@ fn a_stream_of_the_c_library_that_would_write_fails_the_run() {
 }
 
 #[test]
+#[allow(unsafe_code)]
+fn a_node_has_no_io_uring() {
+    sweep(0..1, |sim| {
+        alone(sim, async |_| {
+            // SAFETY: the call takes a count and the address of 120 bytes.
+            let ring = unsafe { libc::syscall(libc::SYS_io_uring_setup, 4, &mut [0_u64; 15]) };
+            let error = std::io::Error::last_os_error().raw_os_error();
+            assert_eq!((ring, error), (-1, Some(libc::ENOSYS)));
+        })
+    });
+}
+
+#[test]
 fn the_random_device_follows_the_seed() {
     sweep(0..2, |sim| {
         alone(sim, async |_| {

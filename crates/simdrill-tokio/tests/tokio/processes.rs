@@ -126,3 +126,28 @@ fn a_run_does_not_see_the_machines_proxy() {
         })
     });
 }
+
+#[test]
+#[allow(unsafe_code)]
+fn the_c_librarys_ways_to_start_a_program_fail_the_run() {
+    use std::os::unix::process::CommandExt;
+    use std::ptr::{null, null_mut};
+
+    // SAFETY: the strings end in a zero byte, and the lists in null.
+    let starts: [fn(); 4] = unsafe {
+        [
+            || _ = libc::system(c"true".as_ptr()),
+            || _ = libc::popen(c"true".as_ptr(), c"r".as_ptr()),
+            || {
+                let (path, none) = (c"/bin/true".as_ptr(), [null_mut()]);
+                libc::posix_spawn(&mut 0, path, null(), null(), none.as_ptr(), none.as_ptr());
+            },
+            || drop(std::process::Command::new("true").exec()),
+        ]
+    };
+    for start in starts {
+        crate::fixture::assert_fails(FailureKind::Misuse, &["a real process"], |sim| {
+            alone(sim, async move |_| start())
+        });
+    }
+}

@@ -66,7 +66,8 @@ pub(super) unsafe fn file_call(number: c_long, arguments: Arguments) -> Answer {
             SYS_truncate => metadata::truncate([here, a], b as _),
             SYS_setxattr | SYS_lsetxattr | SYS_fsetxattr | SYS_removexattr | SYS_lremovexattr
             | SYS_fremovexattr => paths::refuse(EOPNOTSUPP),
-            SYS_openat2 => paths::refuse(ENOSYS),
+            // A ring would write the machine's files and use its network.
+            SYS_openat2 | SYS_io_uring_setup => paths::refuse(ENOSYS),
 
             SYS_pread64 | SYS_pwrite64 | SYS_preadv | SYS_pwritev => {
                 contents::transfer(number, arguments)
