@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::rc::Rc;
 
@@ -28,6 +29,8 @@ pub(crate) struct Entered(Option<Rc<Process>>);
 
 run_local! {
     static CURRENT: RefCell<Option<Rc<Process>>> = RefCell::new(None);
+    /// The hashes of the names of the nodes that have had a process.
+    static OWNERS: RefCell<BTreeSet<u64>> = RefCell::new(BTreeSet::new());
 }
 
 /// The process whose code is running. None for the test, native nodes and code that only looks.
@@ -38,13 +41,21 @@ pub(crate) fn caller() -> Option<Result<Rc<Process>, Errno>> {
             let living = process.threads.is_alive().then_some(process);
             Some(living.ok_or_else(waiting::refuse_the_dead))
         }
-        Actor::Remains(..) => Some(Err(waiting::refuse_the_dead())),
+        Actor::Remains(name, boot) => {
+            // What is left of no one node may have been any node's.
+            let had_one =
+                OWNERS.with_borrow(|all| all.contains(&name) || boot == 0 && !all.is_empty());
+            had_one.then(|| Err(waiting::refuse_the_dead()))
+        }
         _ => None,
     }
 }
 
 impl Process {
     pub(crate) fn new(node: &Node) -> Rc<Self> {
+        if let Actor::Node(name, _) = actor::current() {
+            OWNERS.with_borrow_mut(|all| all.insert(name));
+        }
         let (threads, parts) = (Threads::new(node), RefCell::default());
         Rc::new(Self { threads, parts })
     }

@@ -136,6 +136,28 @@ fn a_node_has_no_io_uring() {
 }
 
 #[test]
+fn destructors_reach_the_machines_files_only_in_a_native_node() {
+    sweep(0..1, |sim| {
+        let real = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let folder = real.path().to_owned();
+        let main = async move |node: simdrill::Node| {
+            let path = folder.join(node.name());
+            let _guard = OnDrop(move || drop(fs::write(&path, "")));
+            std::future::pending().await
+        };
+        sim.node("native", main.clone());
+        sim.tokio_node("tokio", main);
+        sim.run_for(ms(1))?;
+        sim.crash("native");
+        sim.crash("tokio");
+        sim.run_for(ms(1))?;
+        let written = ["native", "tokio"].map(|name| real.path().join(name).exists());
+        assert_eq!(written, [true, false]);
+        sim.finish()
+    });
+}
+
+#[test]
 fn the_random_device_follows_the_seed() {
     sweep(0..2, |sim| {
         alone(sim, async |_| {
