@@ -181,6 +181,8 @@ pub(super) fn seal_this_thread<'a>(
             std::env::remove_var(name);
             std::env::remove_var(name.to_lowercase());
         }
+        // A node's disk has /tmp, but not this machine's choice.
+        std::env::remove_var("TMPDIR");
         let lent = statics::to_lend(&briefing.variables);
         lending::begin(lent, entropy::seed_generators);
         Caches::of_this_thread(&briefing.variables)

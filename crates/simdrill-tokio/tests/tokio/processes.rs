@@ -111,18 +111,20 @@ fn a_sweep_that_its_server_cannot_reach_fails() {
 }
 
 #[test]
-fn a_run_does_not_see_the_machines_proxy() {
-    if std::env::var_os("http_proxy").is_none() {
+fn a_run_does_not_see_the_machines_proxy_or_tmpdir() {
+    if std::env::var("http_proxy").as_deref() != Ok("unused") {
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
         again
-            .arg("a_run_does_not_see_the_machines_proxy")
-            .env("http_proxy", "unused");
+            .arg("a_run_does_not_see_the_machines_proxy_or_tmpdir")
+            .env("http_proxy", "unused")
+            .env("TMPDIR", env!("CARGO_TARGET_TMPDIR"));
         let printed = String::from_utf8(again.output().unwrap().stdout).unwrap();
         return assert!(printed.contains("1 passed"), "{printed}");
     }
     simdrill_tokio::sweep(0..1, |sim| {
         alone(sim, async |_| {
-            assert_eq!(std::env::var_os("http_proxy"), None)
+            assert_eq!(std::env::var_os("http_proxy"), None);
+            tempfile::tempdir().unwrap();
         })
     });
 }
