@@ -77,6 +77,11 @@ unsafe fn poll(task: NonNull<Header>) {
     let (table, is_queued) = unsafe { ((*task.as_ptr()).table, (*task.as_ptr()).owner != 0) };
     if is_queued && let Some(thread) = waiting::waiter() {
         let owner = &thread.owner;
+        if !owner.is_alive() {
+            thread.wait_for_end();
+            // SAFETY: as for a task that is postponed.
+            return unsafe { ((*table).schedule)(task) };
+        }
         if !thread.is_first() {
             owner.count_step();
         }

@@ -142,3 +142,29 @@ fn a_failure_that_an_earlier_release_saved_still_has_tokios_order() {
     let failure = Seal::new().replay(&saved, test).into_result().unwrap_err();
     assert!(failure.message().contains("in order"), "{failure}");
 }
+
+#[test]
+fn no_task_is_polled_after_its_node_has_crashed_itself_but_each_is_dropped() {
+    use simdrill_tokio::TokioNodes;
+    use std::{cell::Cell, rc::Rc};
+
+    simdrill_tokio::sweep(0..8, |sim| {
+        let (control, counts) = (sim.control(), Rc::new([0, 0].map(Cell::new)));
+        let own = counts.clone();
+        sim.tokio_node("node", async move |_| {
+            let held = own.clone();
+            let guard = crate::fixture::OnDrop(move || held[1].set(1));
+            let other = own.clone();
+            spawn_local(async move {
+                let _guard = guard;
+                other[0].set(1);
+            });
+            control.crash("node");
+            yield_now().await;
+            own[0].set(1);
+        });
+        sim.run_for(ms(1))?;
+        assert_eq!(counts.each_ref().map(Cell::get), [0, 1]);
+        sim.finish()
+    });
+}
