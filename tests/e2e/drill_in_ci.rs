@@ -98,22 +98,35 @@ fn a_variable_that_is_unset_mistyped_or_would_be_recorded_from_the_environment_i
 }
 
 #[test]
-fn an_error_does_not_quote_a_secret_on_its_line() {
+fn an_error_gives_its_line_and_quotes_no_secret() {
     let sandbox = Sandbox::new();
-    for mistake in [
+    let set = ["--set", "WHO=Ana", "--set", "RATE=50"];
+    let (traffic, live) = DRILL.split_once("[live]").unwrap();
+    let traffic = traffic.replace("headers.", "# ");
+    let in_traffic = [
         r#"headers = { authorization = "Bearer hunter2", x-count = 5 }"#,
         r#"headers = ["Authorization: Bearer hunter2"]"#,
-    ] {
-        let text = DRILL
-            .replace("headers.", "# ")
-            .replace("[live]", &format!("{mistake}\n[live]"));
-        let ran = drill(&sandbox, &text, &["--set", "WHO=Ana", "--set", "RATE=50"]);
-        assert!(
-            !ran.exits(2)
-                .complains("line 24: headers")
-                .stderr
-                .contains("hunter2")
-        );
+        r#"headers = { authorization: "Bearer hunter2" }"#,
+        r#"header.authorization = "Bearer hunter2""#,
+        r#"webhook = "https://chat.test/hunter2""#,
+        r#"timeout = "soon" # hunter2"#,
+    ]
+    .map(|mistake| (24, format!("{traffic}{mistake}\n[live]{live}")));
+    let in_live = [
+        r#"webhok = "https://chat.test/hunter2""#,
+        r#"webhook = "https://chat.test/hunter2""#,
+        r#"prometheus.url = https://me:hunter2@metrics.test"#,
+        r#"prometheus = "https://me:hunter2@metrics.test""#,
+        r#"service.web = "https://web.test/metrics?key=hunter2""#,
+        "token = 'hunter2'",
+        // It is refused as not UTF-8, before it is parsed.
+        "token = 'hunter2\0'",
+    ]
+    .map(|mistake| (27, format!("{DRILL}{mistake}\n")));
+    for (line, text) in in_traffic.into_iter().chain(in_live) {
+        let ran = drill(&sandbox, &text, &set).exits(2);
+        let stderr = ran.complains(&format!("d.toml:{line}:")).stderr;
+        assert!(!stderr.contains("hunter2"), "{stderr}");
     }
 }
 

@@ -12,8 +12,8 @@ use std::time::Instant;
 
 use simdrill_drills::internal::{Journal, Machine, Mode, Record, Setup, Status, Variables};
 use simdrill_scenario::drill::DrillFile;
-use simdrill_scenario::file::Source;
 use simdrill_scenario::file::values::{Seed, Seeds, Share};
+use simdrill_scenario::file::{FileError, Source};
 
 use crate::error::Error;
 use crate::exit::Exit;
@@ -69,7 +69,7 @@ pub(crate) fn run(args: Args, output: &Output) -> Result<Exit, Error> {
     };
     let environment = |name: &str| std::env::var(name).ok();
     let mut file = DrillFile::read_with(
-        Source::open(&args.path)?,
+        Source::open(&args.path).map_err(FileError::unquoted)?,
         &variables(&args.set)?,
         &environment,
     )?;

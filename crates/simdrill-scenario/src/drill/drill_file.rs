@@ -1,4 +1,6 @@
 //! A drill file as a whole.
+//!
+//! Invariant: no error quotes a line of it, since any line may hold a secret.
 
 use std::path::Path;
 
@@ -26,7 +28,7 @@ pub struct DrillFile {
 impl DrillFile {
     /// Reads the file at `path`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        Self::read(Source::open(path)?)
+        Self::read(Source::open(path).map_err(FileError::unquoted)?)
     }
 
     /// Reads text that is already in memory.
@@ -40,13 +42,20 @@ impl DrillFile {
         set: &Variables,
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, FileError> {
+        Self::build(source, set, environment).map_err(FileError::unquoted)
+    }
+
+    fn build(
+        source: Source,
+        set: &Variables,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, FileError> {
         source.version(1)?;
         if source.read_key::<IgnoredAny>("workload")?.is_some() {
             let problem = Problem::new("this is a scenario, not a drill");
             return Err(source.error(problem.help("run it with `simdrill run`")));
         }
         let filled = variables::read(&source, set, environment)?;
-        let source = filled.shown;
         let stage = Stage::new(&filled.tables).map_err(|problem| source.error(problem))?;
         let mut drill = plan::build(&filled.tables, stage.topology.clone(), &source)
             .map_err(|problem| source.error(problem))?;
@@ -63,7 +72,7 @@ impl DrillFile {
 
     /// Fails if the file has no model of its services.
     pub fn can_be_rehearsed(&self) -> Result<(), FileError> {
-        (self.stage.model().map(drop)).map_err(|problem| self.source.error(problem))
+        (self.stage.model().map(drop)).map_err(|problem| self.error(problem))
     }
 
     /// Drives `machine` to its end in virtual time, with the seed of its own plan. `on_entries`
@@ -73,7 +82,11 @@ impl DrillFile {
         machine: Machine,
         on_entries: impl FnMut(&[Entry]),
     ) -> Result<Record, FileError> {
-        (self.stage.rehearse(machine, on_entries)).map_err(|problem| self.source.error(problem))
+        (self.stage.rehearse(machine, on_entries)).map_err(|problem| self.error(problem))
+    }
+
+    fn error(&self, problem: Problem) -> FileError {
+        self.source.error(problem).unquoted()
     }
 }
 

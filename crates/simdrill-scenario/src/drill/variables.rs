@@ -31,8 +31,6 @@ pub(super) struct Filled {
     /// For the keys that the live runner fills. One that is not set matters only to it.
     pub(super) live: Variables,
     pub(super) text_for_record: String,
-    /// The file as an error may quote it.
-    pub(super) shown: Source,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,19 +49,13 @@ pub(super) fn read(
     environment: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Filled, FileError> {
     let mut masks = Vec::new();
-    let IgnoredAny = source.read_after(source, |text| {
+    let IgnoredAny = source.read_after(|text| {
         masks.extend(mask(text.keys, text.written).map(|mask| (text.span, mask)));
         Ok(())
     })?;
-    let shown = source.hiding(masks.iter().map(|(span, _)| span.clone()));
     let (mut live, mut used) = (Variables::default(), BTreeSet::new());
-    let tables = source.read_after(&shown, |text| {
-        // The reader's own message would quote the text.
-        if text.keys == ["traffic", "headers"] {
-            return Err(Problem::new(
-                r#"`headers` is a table, such as { accept = "text/html" }"#,
-            ));
-        }
+    let tables = source.read_after(|text| {
+        refuse_in_place_of_table(text.keys)?;
         let role = Role::of(text.keys);
         // The live runner reports a malformed variable in its own keys, and quotes no line.
         let pieces = Variables::pieces(text.written).unwrap_or_default();
@@ -90,7 +82,6 @@ pub(super) fn read(
     Ok(Filled {
         tables,
         live,
-        shown,
         text_for_record: without_comments(&masked(source.text(), masks)),
     })
 }
@@ -114,6 +105,19 @@ impl Role {
             _ => Self::Plan,
         }
     }
+}
+
+/// The reader's own message would quote the text, which here is likely a URL or a header.
+fn refuse_in_place_of_table(keys: &[&str]) -> Result<(), Problem> {
+    let cause = match keys {
+        ["traffic", "headers"] => r#"`headers` is a table, such as { accept = "text/html" }"#,
+        ["live", "prometheus"] => r#"`prometheus` is a table, such as { url = "https://HOST" }"#,
+        ["traffic" | "live"] | ["live", "service"] | ["live", "service", _] => {
+            "expected a table, found text"
+        }
+        _ => return Ok(()),
+    };
+    Err(Problem::new(cause))
 }
 
 fn not_set(name: &str, is_in_environment: bool) -> Problem {

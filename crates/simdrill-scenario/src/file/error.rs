@@ -50,6 +50,16 @@ impl FileError {
         self.0.problem.help.as_deref()
     }
 
+    /// Gives the line's number and not its text, for a file that may hold a secret. In a file with a
+    /// mistake, nothing tells which text that is.
+    #[must_use]
+    pub fn unquoted(mut self) -> Self {
+        if let Some(position) = &mut self.0.position {
+            position.excerpt = None;
+        }
+        self
+    }
+
     pub(super) fn new(file: &str, text: &str, problem: Problem) -> Self {
         let position = problem.offset.map(|offset| Position::new(text, offset));
         Self(Box::new(Diagnostic {
@@ -180,7 +190,7 @@ struct Diagnostic {
 struct Position {
     line: usize,
     column: usize,
-    excerpt: String,
+    excerpt: Option<String>,
 }
 
 impl Position {
@@ -190,7 +200,9 @@ impl Position {
         Self {
             line: before.matches('\n').count() + 1,
             column: before[line_start..].chars().count() + 1,
-            excerpt: shown(text[line_start..].lines().next().unwrap_or_default().trim()),
+            excerpt: Some(shown(
+                text[line_start..].lines().next().unwrap_or_default().trim(),
+            )),
         }
     }
 }
@@ -208,10 +220,10 @@ impl fmt::Display for Diagnostic {
                 column,
                 excerpt,
             }) => {
-                write!(
-                    f,
-                    "{file}:{line}:{column}: {problem}\n  line {line}: {excerpt}"
-                )?;
+                write!(f, "{file}:{line}:{column}: {problem}")?;
+                if let Some(excerpt) = excerpt {
+                    write!(f, "\n  line {line}: {excerpt}")?;
+                }
             }
             None => write!(f, "{file}: {problem}")?,
         }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -98,30 +97,15 @@ impl Source {
         T::deserialize(Reader::new(&self.parse()?)).map_err(|problem| self.error(problem))
     }
 
-    /// Reads the whole file, once `each` has seen and perhaps replaced each of its strings. An error
-    /// quotes its line from `shown`, which has everything at the same offsets.
+    /// Reads the whole file, once `each` has seen and perhaps replaced each of its strings.
     pub(crate) fn read_after<'i, T: DeserializeOwned>(
         &'i self,
-        shown: &Self,
         mut each: impl FnMut(Text<'_, 'i>) -> Result<(), Problem>,
     ) -> Result<T, FileError> {
         let mut document = self.parse()?;
         strings::visit(&mut document, &[], &mut each)
             .and_then(|()| T::deserialize(Reader::new(&document)))
-            .map_err(|problem| shown.error(problem))
-    }
-
-    /// A copy for errors to quote, with stars in place of these strings.
-    pub(crate) fn hiding(&self, strings: impl Iterator<Item = Range<usize>>) -> Self {
-        let mut bytes = self.text.clone().into_bytes();
-        for string in strings {
-            let hidden = bytes[string].iter_mut().filter(|byte| **byte != b'\n');
-            hidden.for_each(|byte| *byte = b'*');
-        }
-        Self {
-            name: self.name.clone(),
-            text: String::from_utf8(bytes).expect("a string is whole characters"),
-        }
+            .map_err(|problem| self.error(problem))
     }
 
     /// Reads one top-level key, if the file has it, and ignores the others.
