@@ -109,17 +109,18 @@ fn read(
     if !measurements.has_data(probe, metric, recent.start) {
         return Err(format!("no data for guard `{guard}`"));
     }
+    let unseen = measurements.unseen(probe, &recent);
     match metric.unit() {
         Unit::Count if metric == Metric::Affected => {
             Ok(Some(Reading::exact(measurements.affected() as f64)))
         }
         Unit::Count => Ok(Some(Reading::exact(
-            measurements.count(probe, metric, recent) as f64,
+            measurements.count(probe, metric, unseen) as f64,
         ))),
         // Goodput is a rate: few requests are its alarm, not a reason to look further back.
         Unit::PerSecond => {
             let half = (recent.end - recent.start).as_secs_f64() / 2.0;
-            let mut window = measurements.look_back(probe, metric, recent, 0);
+            let mut window = measurements.look_back(probe, metric, unseen, 0);
             match window.seconds() >= half {
                 true => Ok(window.reading(metric)),
                 false => Err(format!(
@@ -130,12 +131,12 @@ fn read(
         unit => {
             // Only a rehearsal's latencies show a request before it ends.
             let sees_ages = unit == Unit::Ms && evidence.mode == Mode::Simulated;
-            if !sees_ages && measurements.is_stalled(probe, recent.clone()) {
+            if !sees_ages && measurements.is_stalled(probe, recent) {
                 return Err(format!(
                     "guard `{guard}` sees requests only as they end, and none did"
                 ));
             }
-            let mut window = measurements.look_back(probe, metric, recent, guard.min_samples);
+            let mut window = measurements.look_back(probe, metric, unseen, guard.min_samples);
             match window.samples() {
                 samples if samples >= guard.min_samples => Ok(window.reading(metric)),
                 samples => Err(format!(

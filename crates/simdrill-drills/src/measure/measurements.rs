@@ -212,6 +212,14 @@ impl Measurements {
         }
     }
 
+    /// `recent`, and the time before it whose data came too late for the last snapshot.
+    pub(crate) fn unseen(&self, probe: &Probe, recent: &Range<Duration>) -> Range<Duration> {
+        match self.source(probe) {
+            Source::Samples(..) => recent.clone(),
+            Source::Slices(slices) => slices.unseen_from(recent.start)..recent.end,
+        }
+    }
+
     /// What a guard sees: `recent`, or more until it holds `samples_min` requests.
     pub(crate) fn look_back(
         &self,

@@ -40,6 +40,8 @@ pub struct Slice {
     /// Set if someone else scraped, and so too seldom for a slice to lie within or outside a window.
     /// Each instance is scraped at its own time, and some up to this long before `from` and `to`.
     pub blur: Option<Duration>,
+    /// How long after `to` the runner got that scrape. Health checks are counted up to then.
+    pub age: Duration,
 }
 
 /// A window in whole slices, which are too long to fit it.
@@ -137,6 +139,13 @@ impl Slices {
         })
     }
 
+    /// `since`, or the start of the earlier slices that had not yet arrived by then.
+    pub(super) fn unseen_from(&self, since: Duration) -> Duration {
+        let unseen = (self.0.iter().rev()).take_while(|slice| slice.to + slice.age > since);
+        let first = unseen.last().filter(|slice| slice.to <= since);
+        first.map_or(since, |slice| slice.from)
+    }
+
     pub(super) fn look_back(
         &self,
         metric: Metric,
@@ -157,8 +166,12 @@ impl Slices {
 
     /// Every slice that touches the range counts, so that no event at its edge is lost.
     pub(super) fn count(&self, metric: Metric, range: Range<Duration>) -> u64 {
+        let start = match metric {
+            Metric::UnhealthyChecks => self.unseen_from(range.start),
+            _ => range.start,
+        };
         let totals = self
-            .touching(range)
+            .touching(start..range.end)
             .filter_map(|slice| slice.totals(metric));
         totals.map(|(_, events)| events).sum::<f64>() as u64
     }

@@ -354,3 +354,40 @@ fn scrapes_that_straddle_a_window_can_neither_dilute_it_nor_hide_its_end() {
     );
     assert_eq!(verdict("errors < 15%", 20..=24, Some(4)), Verdict::Holds);
 }
+
+#[test]
+fn a_guard_sees_a_scrape_that_was_taken_before_one_snapshot_and_arrived_after_it() {
+    let harms: [(&str, crate::scrapes::Harm); 3] = [
+        ("errors > 5%", |scrape| scrape.slice().errors = Some(20)),
+        ("breaker_opens > 0", |scrape| {
+            scrape.slice().breaker_opens = Some(1)
+        }),
+        ("unhealthy_checks > 0", |scrape| {
+            scrape.slice().unhealthy_checks = Some(1)
+        }),
+    ];
+    for (when, harm) in harms {
+        for second in 8..=12 {
+            let mut plan = drill();
+            plan.guards.push(guard("web", None, when));
+            let record = run(plan, |scrape| {
+                scrape.slice().age = secs(2);
+                if scrape.at == second {
+                    harm(scrape);
+                }
+            });
+            assert!(record.guards.last().unwrap().fired, "{when} at {second}");
+        }
+    }
+}
+
+#[test]
+fn a_failed_check_that_came_with_a_scrape_from_before_the_window_is_counted() {
+    let verdict = |second| {
+        verdicts(&["unhealthy_checks == 0"], |scrape| {
+            scrape.slice().age = secs(2);
+            scrape.slice().unhealthy_checks = Some(u64::from(scrape.at == second));
+        })[0]
+    };
+    assert_eq!([-15, 0].map(verdict), [Holds, Refuted]);
+}

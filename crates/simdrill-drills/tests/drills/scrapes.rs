@@ -32,6 +32,7 @@ pub(crate) fn run(drill: Drill, change: impl Fn(&mut Scrape)) -> Record {
     let probes = drill.probes();
     let mut machine = Machine::new(drill, Setup::live(UNIX_EPOCH));
     let (mut second, mut injecting, mut total) = (0, false, 0);
+    let mut on_their_way = Vec::new();
     while machine.wake_at().is_some() {
         second += 1;
         // Scrapes end a little off the grid.
@@ -59,9 +60,13 @@ pub(crate) fn run(drill: Drill, change: impl Fn(&mut Scrape)) -> Record {
             if scrape.injected {
                 machine.measurements().set_injected(to, total, Some(0));
             }
-            if let Some(slice) = scrape.slice {
-                machine.measurements().add_slice(probe, slice);
-            }
+            on_their_way.extend(scrape.slice.map(|slice| (probe, slice)));
+        }
+        let has_arrived = |(_, slice): &mut (_, Slice)| {
+            slice.age.is_zero() || slice.to + slice.age <= secs(second)
+        };
+        for (probe, slice) in on_their_way.extract_if(.., has_arrived) {
+            machine.measurements().add_slice(probe, slice);
         }
         for command in machine.step(secs(second), Input::Tick) {
             injecting = matches!(command, Command::Inject { .. });

@@ -86,6 +86,7 @@ impl ProbeState {
             .then(|| std::mem::take(&mut self.unhealthy));
         if let Some(mut slice) = counted.or(unhealthy.map(|_| Slice::default())) {
             (slice.from, slice.to, slice.unhealthy_checks) = (from, at, unhealthy);
+            slice.age = page.age;
             reading.slices.push((self.probe.clone(), slice));
         }
     }
