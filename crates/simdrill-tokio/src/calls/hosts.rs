@@ -31,6 +31,15 @@ os::system_calls! {
         }))
     }
 
+    fn getifaddrs(found: *mut *mut libc::ifaddrs) -> c_int {
+        Some(os::caller()?.map(|process| {
+            let own = find_host(process.node().name()).expect("a tokio node is a host");
+            // SAFETY: the caller passes a place for the list.
+            unsafe { found.write(list_interfaces(own)) };
+            0
+        }))
+    }
+
     // These would ask the real name service.
     fn getnameinfo(
         address: *const c_void, length: socklen_t, host: *mut c_char, host_room: socklen_t, service: *mut c_char,
@@ -63,6 +72,40 @@ os::system_calls! {
         found: *mut c_void, error: *mut c_int
     ) -> c_int {
         refused()
+    }
+}
+
+/// Loopback and the node's own, in one block, which is how the C library's `freeifaddrs` frees them.
+fn list_interfaces(own: IpAddr) -> *mut libc::ifaddrs {
+    #[repr(C)]
+    struct Entry {
+        head: libc::ifaddrs,
+        addresses: [libc::sockaddr; 2],
+    }
+    let interfaces = [
+        (c"lo", libc::IFF_LOOPBACK, Ipv4Addr::LOCALHOST.into()),
+        (c"eth0", 0, own),
+    ];
+    let mask = IpAddr::from([255, 0, 0, 0]);
+    // SAFETY: the block has room for the entries, which are valid when zeroed. A node's address is
+    // IPv4, and so as long as a `sockaddr`.
+    unsafe {
+        let entries = libc::calloc(interfaces.len(), size_of::<Entry>()).cast::<Entry>();
+        assert!(!entries.is_null(), "the system has room for a list");
+        for (position, (name, flags, ip)) in interfaces.into_iter().enumerate() {
+            let entry = entries.add(position);
+            (*entry).addresses = [ip, mask].map(|ip| {
+                let bytes = encode_address(SocketAddr::new(ip, 0));
+                bytes.as_ptr().cast::<libc::sockaddr>().read_unaligned()
+            });
+            let head = &mut (*entry).head;
+            head.ifa_name = name.as_ptr().cast_mut();
+            head.ifa_flags = (flags | libc::IFF_UP | libc::IFF_RUNNING) as _;
+            head.ifa_addr = &raw mut (*entry).addresses[0];
+            head.ifa_netmask = &raw mut (*entry).addresses[1];
+        }
+        (*entries).head.ifa_next = entries.add(1).cast();
+        entries.cast()
     }
 }
 

@@ -161,3 +161,39 @@ fn a_host_that_is_no_node_fails_the_run_even_if_the_error_is_ignored() {
         });
     }
 }
+
+#[test]
+#[allow(unsafe_code)]
+fn a_node_lists_its_own_interfaces() {
+    sweep(0..1, |sim| {
+        alone(sim, async |_| {
+            let (mut list, mut found) = (std::ptr::null_mut(), Vec::new());
+            // SAFETY: the list is read before it is freed, and an address only as its family says.
+            unsafe {
+                assert_eq!(libc::getifaddrs(&mut list), 0);
+                for entry in std::iter::successors(list.as_ref(), |it| it.ifa_next.as_ref()) {
+                    assert_eq!(i32::from((*entry.ifa_addr).sa_family), libc::AF_INET);
+                    let ip = (*entry.ifa_addr.cast::<libc::sockaddr_in>()).sin_addr;
+                    found.push(ip.s_addr.to_ne_bytes());
+                }
+                libc::freeifaddrs(list);
+            }
+            assert_eq!(found, [[127, 0, 0, 1], [10, 0, 0, 1]]);
+        })
+    });
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+#[allow(unsafe_code)]
+fn a_socket_that_is_opened_without_the_c_library_fails_the_run() {
+    assert_fails(FailureKind::Misuse, &["a real socket"], |sim| {
+        // SAFETY: the call takes no address, and these are the registers that it changes.
+        alone(sim, async |_| unsafe {
+            std::arch::asm!(
+                "syscall", inout("rax") libc::SYS_socket => _, in("rdi") libc::AF_INET,
+                in("rsi") libc::SOCK_STREAM, in("rdx") 0, out("rcx") _, out("r11") _,
+            );
+        })
+    });
+}
