@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::http::{Reply, Server};
 use super::stage::*;
@@ -13,6 +13,8 @@ struct Scene {
     stage: Stage,
     /// What it answers instead, once this is set.
     failure: Arc<Mutex<Option<Reply>>>,
+    /// The labels of the targets that it cannot scrape.
+    down: Arc<Mutex<Vec<Value>>>,
     _server: Server,
 }
 
@@ -35,6 +37,8 @@ impl Scene {
     fn new(edits: &[Edit]) -> Self {
         let failure = Arc::new(Mutex::new(None::<Reply>));
         let failing = Arc::clone(&failure);
+        let down = Arc::new(Mutex::new(Vec::new()));
+        let targets = Arc::clone(&down);
         let server = Server::start(move |request| {
             assert!(request.headers.contains("Bearer query-"));
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
@@ -45,6 +49,10 @@ impl Scene {
             });
             let result = match request.body.starts_with("query=time") {
                 true => json!([now, now.to_string()]),
+                false if request.body.starts_with("query=up") => {
+                    let targets = targets.lock().unwrap();
+                    Value::from_iter(targets.iter().map(|labels| json!({ "metric": labels })))
+                }
                 false => json!(series),
             };
             let answer = Some((
@@ -62,6 +70,7 @@ impl Scene {
         Self {
             stage: Stage::new(&[&own, edits].concat()),
             failure,
+            down,
             _server: server,
         }
     }
@@ -117,13 +126,22 @@ fn a_prometheus_that_fails_refuses_the_drill_before_injection_and_stops_it_durin
 fn what_prometheus_has_is_read_or_refused_with_the_cause() {
     side_by_side(&[
         ("a mean", &|| {
-            let record = Scene::new(&[SHORT]).stage.start().finish().exits(0).json();
+            let scene = Scene::new(&[SHORT]);
+            let stranger = json!({ "job": "other", "instance": "b:80" });
+            scene.down.lock().unwrap().push(stranger);
+            let record = scene.stage.start().finish().exits(0).json();
             assert_eq!(record["hypotheses"][1]["value"], 12.5);
             assert!(
                 record["sources"]
                     .to_string()
                     .contains(r#"entries_count{job=\"${SECRET}\"}"#)
             );
+        }),
+        ("an instance that is down", &|| {
+            let scene = Scene::new(&[]);
+            let sibling = json!({ "job": format!("value-{TOKEN}"), "instance": "b:80" });
+            scene.down.lock().unwrap().push(sibling);
+            scene.is_refused("it cannot scrape {job=");
         }),
         ("a percentile of a summary", &|| {
             Scene::new(&[("mean <", "p99 <")]).is_refused("is a summary")

@@ -84,15 +84,17 @@ impl Poller {
     ) -> Result<Duration, Unread> {
         let limit = Instant::now() + patience;
         loop {
-            let mut interval = None;
+            let (mut interval, mut seen) = (None, Vec::new());
             for look_back in LOOKS_BACK {
                 let (series, now, _) = self.series(look_back).await?;
                 interval = Rounds::interval(&series, wanted, now);
+                seen = series;
                 if interval.is_some_and(|interval| interval * 3 <= look_back) {
                     break;
                 }
             }
             if let Some(interval) = interval {
+                self.refuse_unscraped(&seen, wanted).await?;
                 self.rounds = Rounds::new(interval);
                 return Ok(interval);
             }
@@ -118,6 +120,20 @@ impl Poller {
             page.blur = page.blur.map(|blur| blur + (asked.end - asked.start));
             page
         }))
+    }
+
+    /// An instance that is down has no series, so a hypothesis would be judged on the others alone.
+    async fn refuse_unscraped(&self, seen: &[Series], wanted: &Wanted) -> Result<(), Unread> {
+        let down: Vec<Samples> = self.server.ask("up == 0", None).await?;
+        let mut siblings = (down.iter()).filter_map(|target| {
+            (seen.iter()).find_map(|series| series.sibling_at(&target.metric, wanted))
+        });
+        siblings.next().map_or(Ok(()), |instance| {
+            let why = format!(
+                "it cannot scrape {instance}; mend that target, or leave it out in the selectors"
+            );
+            Err(self.server.secrets.redact(&why).into())
+        })
     }
 
     /// The samples of the last `look_back`, the time by the server's clock, and when that was by ours.

@@ -123,6 +123,20 @@ impl Rounds {
 }
 
 impl Series {
+    /// The instance that has these labels, if it is of the same job and its like series would be mapped.
+    pub(super) fn sibling_at(&self, target: &Labels, wanted: &Wanted) -> Option<String> {
+        let mut labels = self.labels.clone();
+        labels.extend(target.clone());
+        let sibling = Self {
+            name: self.name.clone(),
+            labels,
+            times: Vec::new(),
+            latest: None,
+        };
+        let is_same_job = self.labels.get("job") == target.get("job");
+        (is_same_job && sibling.is_mapped(wanted)).then(|| sibling.instance())
+    }
+
     fn instance(&self) -> String {
         let label = |name| self.labels.get(name).map_or("", String::as_str);
         format!(
