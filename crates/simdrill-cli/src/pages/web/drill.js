@@ -222,8 +222,10 @@ function recordTable({ record, facts, guards, answers, missing }) {
       section("warnings", "Warnings", el("ul", "", ...record.warnings.map((warning) => el("li", "", warning)))),
     entries.length > 0 && section("events", "Timeline", table(entries)),
     section("record", "Record", recordTable(drill)),
-    record.sources.length > 0 && section("sources", "Sources", table(record.sources.map(({ name, value }) => [name, value]))),
-    record.file && section("file", "The drill file", el("pre", "", ...record.file.split("\n").map((line) => el("div", "", line)))),
+    record.sources.length > 0 &&
+      section("sources", "Sources", table(record.sources.map(({ name, value }) => [name, value]))),
+    record.file &&
+      section("file", "The drill file", el("pre", "", ...record.file.split("\n").map((line) => el("div", "", line)))),
   ];
   document.title = visible(`${record.id}: ${drill.summary}`);
   document.body.append(fill(el("main", ""), parts));
