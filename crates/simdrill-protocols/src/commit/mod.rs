@@ -1,7 +1,7 @@
 //! Two-phase commit with presumed abort, in which participants that are in doubt also ask each other.
 //!
 //! It is meant to be read as an example of [`call_all`](simdrill::Node::call_all) and
-//! [`eventually`](Sim::eventually). An invariant holds that no transaction has two outcomes, and
+//! [`eventually`](simdrill::Sim::eventually). An invariant holds that no transaction has two outcomes, and
 //! once the faults are over no participant may stay in doubt.
 //!
 //! ```
