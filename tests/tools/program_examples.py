@@ -115,7 +115,12 @@ class Examples(unittest.TestCase):
                 alone = self.simdrill("run", path)
                 seeds = f"{alone['seed']}..{int(alone['seed']) + 2}"
                 failure = self.simdrill("sweep", path, "--seeds", seeds, "--jobs", 2, "--shrink-runs", 0)["first_failure"]
-                self.assertEqual((failure["seed"], failure["digest"]), (alone["seed"], alone["digest"]))
+                self.assertEqual((failure["seed"], failure["kind"]), (alone["seed"], alone["failure"]["kind"]))
+                # A sweep drops the faults of chaos that had no effect, so its run is then the replay file's.
+                if "[chaos]" in text:
+                    self.assertTrue(self.simdrill("replay", failure["replay"])["exact"])
+                else:
+                    self.assertEqual(failure["digest"], alone["digest"])
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ unsafe fn poll(task: NonNull<Header>) {
     if is_queued && let Some(thread) = waiting::waiter() {
         let owner = &thread.owner;
         if !owner.is_alive() {
-            thread.wait_for_end();
+            waiting::wait_for_end(&thread);
             // SAFETY: as for a task that is postponed.
             return unsafe { ((*table).schedule)(task) };
         }

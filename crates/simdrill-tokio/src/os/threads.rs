@@ -15,7 +15,6 @@ use super::errno::Errno;
 use super::fiber::Fiber;
 use super::task_order::TaskOrder;
 use super::unshared::Unshared;
-use super::waiting;
 use crate::thread::guard;
 use crate::thread::lending::Lent;
 use crate::thread::local::run_local;
@@ -49,7 +48,7 @@ pub(crate) struct Threads {
     rests: Cell<(u32, Duration)>,
     /// How many have work that they have put off for a moment.
     loose_ends: Cell<usize>,
-    has_ended: Cell<bool>,
+    pub(super) has_ended: Cell<bool>,
 }
 
 pub(crate) struct Thread {
@@ -305,16 +304,6 @@ impl Thread {
         let waited = wait();
         self.is_parked.set(false);
         waited.map(|()| !self.owner.has_ended.get())
-    }
-
-    /// For a thread of a node that has crashed itself, between two tasks. It returns only so that
-    /// the node's own runtime can drop its tasks.
-    pub(super) fn wait_for_end(&self) {
-        if !self.is_first() || !self.owner.count_step() {
-            waiting::refuse_the_dead();
-        } else if !self.owner.has_ended.get() {
-            let _ = self.parked(|| waiting::wait(None));
-        }
     }
 
     /// Whether it is the one that runs the node's own runtime.

@@ -77,6 +77,16 @@ pub(super) fn hand_over(heir: &Thread) {
     }
 }
 
+/// For a thread of a node that has crashed itself, between two tasks. It returns only so that the
+/// node's own runtime can drop its tasks.
+pub(super) fn wait_for_end(thread: &Thread) {
+    if !thread.is_first() || !thread.owner.count_step() {
+        refuse_the_dead();
+    } else if !thread.owner.has_ended.get() {
+        let _ = thread.parked(|| wait(None));
+    }
+}
+
 /// For a call that a dead incarnation must not make. Its threads stop here for good, since code that
 /// saw an error might panic. The destructors that the simulator runs itself do get the error.
 pub(super) fn refuse_the_dead() -> Errno {
