@@ -52,9 +52,9 @@ export class Sandbox {
     return spawn(COMMAND, words, { cwd: this.#directory, env, stdio: ["ignore", "pipe", "inherit"] });
   }
 
-  /** Sweeps a scenario that must fail, and gives the path of its picture. @param {string} scenario @param {string} seeds */
-  sweep(scenario, seeds) {
-    const printed = this.run(1, "sweep", scenario, "--seeds", seeds, "--jobs", "1");
+  /** Sweeps a scenario that must fail, and gives the path of its picture. @param {string} scenario @param {string} seeds @param {string[]} options */
+  sweep(scenario, seeds, ...options) {
+    const printed = this.run(1, "sweep", scenario, "--seeds", seeds, "--jobs", "1", ...options);
     return printed.match(/picture: +(.+)/)?.[1] ?? assert.fail(printed);
   }
 

@@ -38,7 +38,7 @@ test("a drill's report has its verdicts first, then charts with phases and guard
   const sections = await page.locator("section").evaluateAll((all) => all.map(({ id }) => id));
   assert.deepEqual(
     sections.filter((id) => id !== "warnings"),
-    ["verdicts", "charts", "events", "record"],
+    ["verdicts", "charts", "events", "record", "file"],
   );
   assert.deepEqual(
     (await page.locator(".finding .badge").allInnerTexts()).map((text) => text.slice(2)),

@@ -67,7 +67,8 @@ test("in Markdown", async () => {
   await page.setContent(new MarkdownIt({ html: true }).render(sandbox.read(record.replace(/json$/, "md"))));
   const cells = await page.locator("td").allTextContents();
   assert.equal(cells.filter((cell) => cell === TEXT).length, 5);
-  assert.equal(await page.locator("q, code, strong").count(), 0);
+  assert.equal(await page.locator("q, :not(pre) > code, strong").count(), 0);
+  assert.ok((await page.textContent("pre > code")).includes(QUOTED));
 });
 
 test("in Mermaid", async () => {
