@@ -193,10 +193,12 @@ fn each_fault_of_a_node_fails_calls_in_its_own_way_and_is_undone() {
             front: "call=back:80 deadline=100",
             back: "journal=log",
             inject: &format!("fault = '{fault}'\nfor = '2s'"),
-            claims: &["front->back: errors < 20%"],
+            claims: &["front->back: errors < 20%", "back: unhealthy_checks == 0"],
             ..SHOP
         }
         .record(1);
+        let is_healthy = verdicts(&record)[1] == "holds";
+        assert_eq!(is_healthy, fault == "full_disk", "{fault}");
         assert_eq!(record["status"], "completed", "{fault}");
         let step = &record["hypotheses"][0]["example"]["steps"][1];
         let seen = json!([step["fault"], step["request"], step["outcome"]]);

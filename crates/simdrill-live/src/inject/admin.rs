@@ -37,7 +37,7 @@ pub struct Admin {
 #[derive(Debug)]
 pub(crate) struct Routes {
     shared: Arc<Shared>,
-    /// Each must take a connection for the target to count as healthy.
+    /// Each must be alive for the target to count as healthy.
     #[cfg(feature = "client")]
     upstreams: Vec<Upstream>,
 }
@@ -124,7 +124,7 @@ impl Routes {
     async fn health(&self) -> Reply {
         let serving = self.shared.serving.load(Ordering::Relaxed);
         #[cfg(feature = "client")]
-        let serving = serving && Upstream::are_reachable(&self.upstreams).await;
+        let serving = serving && Upstream::are_alive(&self.upstreams).await;
         if serving {
             text(StatusCode::OK, "SERVING")
         } else {

@@ -12,6 +12,7 @@ use super::inbox::{End, Inbox};
 use super::paced;
 use crate::inject::{ABANDONED_MAX, Fate, Harm, Hold, Meter, Outcome, Pace};
 use crate::network::Stream;
+use crate::upstream::InUse;
 use http::{HeaderMap, Method};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{future::pending, io, pin::pin, time::Duration};
@@ -65,13 +66,14 @@ async fn relay(
         admit(&gate).0.finish(Outcome::Error);
         return Err(Broken);
     };
-    let _in_use = gate.upstream.in_use();
+    let in_use = gate.upstream.in_use();
     let ((reader, mut to_server), turn) = (tokio::io::split(upstream), Turn::default());
-    let mut replies = pin!(pass_replies(Inbox::new(reader), to_caller, &turn));
+    let mut replies = pin!(pass_replies(Inbox::new(reader), to_caller, &turn, &in_use));
     let mut requests = pin!(pass_requests(
         &mut caller,
         &mut to_server,
         &turn,
+        &in_use,
         gate.clone()
     ));
     // Either end may close its half and still read.
@@ -92,6 +94,7 @@ async fn pass_requests(
     caller: &mut Caller,
     server: &mut WriteHalf<Stream>,
     turn: &Turn,
+    in_use: &InUse<'_>,
     mut gate: Gate,
 ) -> Result<(), Broken> {
     loop {
@@ -125,6 +128,7 @@ async fn pass_requests(
             caller.watching(&mut meter, work.done()).await;
             *turn.lock() = Awaited::Reply(meter, harm);
         }
+        in_use.note_request();
         // If the server has stopped reading, its last words and its close are still to be passed on.
         if server.write_all_buf(&mut caller.bytes).await.is_err() {
             return Ok(());
@@ -178,9 +182,13 @@ async fn pass_replies(
     mut server: Server,
     caller: &mut Box<dyn Outlet>,
     turn: &Turn,
+    in_use: &InUse<'_>,
 ) -> Result<(), Broken> {
     loop {
         let has_more = !server.bytes.is_empty() || server.fill().await;
+        if has_more {
+            in_use.note_reply();
+        }
         let (mut meter, harm) = match turn.end() {
             Awaited::Nothing if has_more => {
                 server.bytes.clear();

@@ -103,6 +103,15 @@ async fn a_dead_upstream_is_a_bad_gateway_and_not_serving() {
 }
 
 #[tokio::test]
+async fn an_upstream_that_hangs_is_not_serving_though_its_kernel_takes_connections() {
+    let hung = tokio::net::TcpListener::bind(any_port()).await.unwrap();
+    let (target, _) = proxied(hung.local_addr().unwrap(), "").await;
+    assert_eq!(status(get(target.admin, "/healthz")).await, 503);
+    tokio::spawn(async { axum::serve(hung, Router::new()).await });
+    assert_eq!(status(get(target.admin, "/healthz")).await, 200);
+}
+
+#[tokio::test]
 async fn an_upstream_that_takes_connections_but_fails_the_handshake_is_not_serving() {
     let upstream = format!("https://{}", serve(Router::new()).await);
     let injector = settings().build().unwrap();

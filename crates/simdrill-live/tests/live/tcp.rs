@@ -3,7 +3,7 @@
 use crate::fixture::*;
 use serde_json::json;
 use simdrill_live::internal::Proxy;
-use std::{io::ErrorKind, net::SocketAddr};
+use std::{io::ErrorKind, net::SocketAddr, time::Duration};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -142,4 +142,40 @@ async fn a_slowed_exchange_waits_until_the_injection_ends_and_loses_nothing() {
         assert!(read.await.unwrap(), "{fault}");
         relay.target.counts(&["in_flight{"], 0).await;
     }
+}
+
+#[tokio::test]
+async fn a_server_with_callers_is_tried_only_when_it_keeps_them_waiting() {
+    let listener = TcpListener::bind(any_port()).await.unwrap();
+    let upstream = listener.local_addr().unwrap().to_string();
+    let proxy = Proxy::bind_tcp(settings(), any_port(), &upstream, any_port());
+    let proxy = proxy.await.unwrap();
+    let (address, admin) = (proxy.address(), proxy.admin_address());
+    tokio::spawn(proxy.serve_until(std::future::pending()));
+    let health = || status(get(admin, "/healthz"));
+    let wait = || pass(Duration::from_secs(2));
+
+    // The server accepts no other connection yet, so any trial fails.
+    let mut caller = calling(address, "a").await;
+    let mut server = soon(listener.accept()).await.unwrap().0;
+    assert_eq!(reply(&mut server, 1).await.unwrap(), "a");
+    server.write_all(b"b").await.unwrap();
+    assert_eq!(reply(&mut caller, 1).await.unwrap(), "b");
+    wait().await;
+    assert_eq!(health().await, 200);
+
+    caller.write_all(b"c").await.unwrap();
+    assert_eq!(reply(&mut server, 1).await.unwrap(), "c");
+    wait().await;
+    assert_eq!(health().await, 503);
+
+    // It is only at work on a long query, as one more trial shows.
+    let accept_both_trials = async {
+        for _ in 0..2 {
+            soon(listener.accept()).await.unwrap();
+        }
+    };
+    assert_eq!(tokio::join!(health(), accept_both_trials).0, 200);
+    wait().await;
+    assert_eq!(health().await, 200);
 }
