@@ -33,7 +33,7 @@ pub struct Live {
     pub traffic: Option<OwnTraffic>,
     /// The values for the variables in all of the above.
     pub variables: Variables,
-    /// What the programs get in their environment and may print, as names and values.
+    /// What the programs' environments take from outside the file, as names and values.
     pub environment: Vec<(String, String)>,
 }
 

@@ -5,6 +5,7 @@
 use crate::client::Reply;
 use crate::token::Token;
 use simdrill_drills::internal::Variables;
+use simdrill_support::CUT_MARK;
 use std::{cmp::Reverse, fmt};
 
 const QUOTE_CHARS_MAX: usize = 200;
@@ -33,12 +34,13 @@ impl Secrets {
     }
 
     /// Hides these values too, each behind its name.
+    #[cfg(feature = "rehearsal")]
     pub(crate) fn and<'a>(mut self, values: impl Iterator<Item = &'a (String, String)>) -> Self {
         for (name, value) in values {
-            // A program's last lines may hold only a part of a key that has several.
-            let lines = value.lines().map(str::trim);
-            let lines = lines.filter(|line| line.len() >= VALUE_BYTES_MIN);
-            (self.0).extend(lines.map(|line| (line.to_owned(), format!("${{{name}}}"))));
+            // A program's last lines may hold only some lines of a key, and their tabs are spaces.
+            let parts = value.split(['\n', '\t']).map(str::trim);
+            let parts = parts.filter(|part| part.len() >= VALUE_BYTES_MIN);
+            (self.0).extend(parts.map(|part| (part.to_owned(), format!("${{{name}}}"))));
         }
         self.0.sort_by_key(|(secret, _)| Reverse(secret.len()));
         self
@@ -48,7 +50,25 @@ impl Secrets {
         let text = (self.0.iter()).fold(text.to_owned(), |text, (secret, name)| {
             text.replace(secret, name)
         });
+        let pieces = text.split_inclusive(CUT_MARK);
+        let text = String::from_iter(pieces.map(|piece| self.redact_cut(piece)));
         text.trim().replace(simdrill_support::is_unprintable, " ")
+    }
+
+    /// A line that was cut short may end with the start of a secret.
+    fn redact_cut(&self, piece: &str) -> String {
+        let Some(kept) = piece.strip_suffix(CUT_MARK) else {
+            return piece.to_owned();
+        };
+        let starts = self.0.iter().flat_map(|(secret, name)| {
+            let lengths = VALUE_BYTES_MIN..secret.len().min(kept.len() + 1);
+            lengths
+                .filter_map(move |length| Some((kept.strip_suffix(secret.get(..length)?)?, name)))
+        });
+        match starts.min_by_key(|(before, _)| before.len()) {
+            Some((before, name)) => format!("{before}{name}{CUT_MARK}"),
+            None => piece.to_owned(),
+        }
     }
 
     /// A reply, made short and safe to print.

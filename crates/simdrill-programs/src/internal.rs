@@ -1,12 +1,29 @@
 //! For the `simdrill` command. **Any release may change any of it.**
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use simdrill::{Control, Sim, driver};
+
+use crate::program::Program;
+
+/// The variables that the programs of a run have been given, with all that is filled in.
+#[derive(Debug, Default)]
+pub struct Environments(RefCell<Vec<(String, String)>>);
+
+impl Environments {
+    /// The names and values, of the programs that have been added so far.
+    pub fn of(control: &Control) -> Vec<(String, String)> {
+        driver::shared::<Self>(control).0.borrow().clone()
+    }
+
+    pub(crate) fn add(control: &Control, program: &Program) {
+        (driver::shared::<Self>(control).0.borrow_mut()).extend(program.environment.clone());
+    }
+}
 
 /// Asks a run for core files of one node's processes. Taking them changes nothing in the run.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use simdrill::{Sim, Verdict, driver};
 use simdrill_host::Names;
 
 use crate::cluster::Cluster;
-use crate::internal::Cores;
+use crate::internal::{Cores, Environments};
 use crate::linux::Site;
 use crate::linux::boot;
 use crate::output::Output;
@@ -43,6 +43,7 @@ impl ProgramNodes for Sim {
             ("{dir}", DISK),
             ("{name}", name),
         ]);
+        Environments::add(&control, &program);
         let (is_client, has_alarms) = (program.is_client, !program.fail_on.is_empty());
         if program.ready_port.is_some() && !is_client {
             cluster.expect(name);

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use simdrill_support::one_line;
+use simdrill_support::{CUT_MARK, one_line};
 
 const KEPT_BYTES_MAX: usize = 64 << 20;
 const LAST_LINES: usize = 10;
@@ -74,8 +74,11 @@ fn lines_of(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 }
 
 fn shown(line: &[u8]) -> String {
-    let line = String::from_utf8_lossy(line).replace('\t', "    ");
-    one_line(&line.chars().take(SHOWN_CHARS_MAX).collect::<String>()).to_string()
+    let mut line = String::from_utf8_lossy(line).replace('\t', "    ");
+    if let Some((end, _)) = line.char_indices().nth(SHOWN_CHARS_MAX) {
+        line.replace_range(end.., CUT_MARK);
+    }
+    one_line(&line).to_string()
 }
 
 impl Lines {

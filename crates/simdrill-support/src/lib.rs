@@ -4,4 +4,4 @@ mod file;
 mod text;
 
 pub use file::{AtomicWrite, write_atomically};
-pub use text::{counted, grouped, is_unprintable, nearest, one_line, printable};
+pub use text::{CUT_MARK, counted, grouped, is_unprintable, nearest, one_line, printable};

@@ -1,5 +1,8 @@
 //! Numbers, hints and users' text, as messages show them.
 
+/// Ends a line of which only the start is shown.
+pub const CUT_MARK: &str = "[...]";
+
 /// An edit distance costs the product of two lengths, and a name's start is enough for a hint.
 const COMPARED_CHARACTERS_MAX: usize = 64;
 

@@ -31,8 +31,9 @@ fn no_secret_reaches_the_record_or_an_error_of_any_command() {
 #[test]
 fn what_a_program_prints_of_its_environment_is_hidden() {
     let printer = "[[program]]\nname = 'chatty'
-run = ['/bin/sh', '-c', 'echo $DB, $KEY, $OWN, $PEER; echo $DB | cut -c5-; exit 1']
-env = { DB = 'ana:${PASSWORD}', KEY = 'swordfish', PEER = 'back' }\ninherit = ['OWN']";
+run = ['/bin/sh', '-c', 'echo $DB, $KEY, $OWN, $PEER; echo $DB | cut -c5-; echo $URL; echo is $LONG; exit 1']
+env = { DB = 'ana:${PASSWORD}', KEY = 'swordfish', PEER = 'back', URL = 'bo:letmein@{name}/{ip}', LONG = '${JWT}' }
+inherit = ['OWN']";
     let text = Shop {
         more: printer,
         ..SHOP
@@ -41,12 +42,18 @@ env = { DB = 'ana:${PASSWORD}', KEY = 'swordfish', PEER = 'back' }\ninherit = ['
     let sandbox = Sandbox::new();
     sandbox.write("d.toml", &text);
     let mut command = sandbox.command(&["drill", "d.toml", "--json", "--set", "PASSWORD=hunter2"]);
+    command.args(["--set", &format!("JWT={}", "signed".repeat(60))]);
     let output = command.env("OWN", "opensesame").output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    for shown in ["${db}, ${key}, ${OWN}, back", "${PASSWORD}"] {
+    for shown in [
+        "${DB}, ${KEY}, ${OWN}, back",
+        "${PASSWORD}",
+        "${URL}",
+        "is ${JWT}[...]",
+    ] {
         assert!(printed.contains(shown), "no {shown} in {printed}");
     }
-    for secret in ["hunter2", "swordfish", "opensesame"] {
+    for secret in ["hunter2", "swordfish", "opensesame", "letmein", "signed"] {
         assert!(!printed.contains(secret), "{secret} in {printed}");
     }
 }

@@ -18,7 +18,7 @@ use crate::{secrets::Secrets, token::Token, traffic::Traffic};
 use simdrill::{Control, Failure, FailureKind, Fault, Report, Sim, driver};
 use simdrill_drills::internal::{Drill, Input, Machine, Program, Record, StoppedBy};
 use simdrill_host::Names;
-use simdrill_programs::ProgramNodes;
+use simdrill_programs::{ProgramNodes, internal::Environments};
 use simdrill_services::ServiceTime;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -51,7 +51,6 @@ pub struct Scene {
 pub(super) struct Stage<'a> {
     turns: &'a Turns,
     networks: [Network; 2],
-    secrets: Secrets,
     log: Log,
     state: RefCell<State>,
 }
@@ -73,6 +72,8 @@ struct State {
     kill_switch_at: Option<Duration>,
     /// The tenants whose requests the runner does not send.
     others: Vec<Traffic>,
+    secrets: Secrets,
+    /// Like all the news, it has been redacted.
     failure: Option<String>,
     news: VecDeque<Input>,
 }
@@ -132,7 +133,8 @@ impl<'a> Stage<'a> {
             ..
         } = fitting;
         // A host's name is no secret, and messages need it.
-        let given = (live.environment.iter()).filter(|(_, value)| {
+        let filled = Environments::of(&control);
+        let given = (live.environment.iter().chain(&filled)).filter(|(_, value)| {
             let is_named = |it: &Program| it.name == *value || it.nodes.contains(value);
             !drill.programs.iter().any(is_named)
         });
@@ -167,12 +169,12 @@ impl<'a> Stage<'a> {
             relays,
             workers,
             faults,
+            secrets,
         };
         state.others = tenants::others(drill, &networks[1])?;
         let stage = Self {
             turns,
             networks,
-            secrets,
             log,
             state: RefCell::new(state),
         };
@@ -190,7 +192,7 @@ impl<'a> Stage<'a> {
                 false => Poll::Pending,
             }
         })));
-        failure().map_or(Ok(()), |why| Err(self.secrets.redact(&why)))
+        failure().map_or(Ok(()), Err)
     }
 
     async fn take_turns(&self) {
@@ -228,8 +230,8 @@ impl State {
 
         let bell = &self.bell.0;
         let failed = self.sim.run_until(|| bell.swap(false, Relaxed)).err();
-        self.failure =
-            (failed.map(|failure| failure.message().to_owned())).or_else(|| log.foreign());
+        let why = (failed.map(|failure| failure.message().to_owned())).or_else(|| log.foreign());
+        self.failure = why.map(|why| self.secrets.redact(&why));
         self.news.extend(self.failure.clone().map(Input::Abandon));
 
         let now = self.sim.now();
@@ -275,10 +277,7 @@ impl Simulation for Stage<'_> {
         if state.kill_switch_at.take_if(|at| *at <= elapsed).is_some() {
             return Some(Input::KillSwitch);
         }
-        Some(match state.news.pop_front()? {
-            Input::Abandon(why) => Input::Abandon(self.secrets.redact(&why)),
-            other => other,
-        })
+        state.news.pop_front()
     }
 
     fn conclude(&self, mut machine: Machine) -> Record {
@@ -291,12 +290,11 @@ impl Simulation for Stage<'_> {
                 record.stopped_by == Some(StoppedBy::Watchdog) && record.errors.is_empty();
             state.failure.is_none() && (failure.kind() != FailureKind::Inconclusive || is_whole)
         });
-        let failure = failure.map(|failure| Input::Abandon(failure.message().to_owned()));
+        let failure =
+            failure.map(|failure| Input::Abandon(state.secrets.redact(failure.message())));
         for input in state.news.drain(..).chain(failure) {
             let input = match input {
-                Input::Abandon(why) | Input::Error(why) => {
-                    Input::Abandon(self.secrets.redact(&why))
-                }
+                Input::Error(why) => Input::Abandon(why),
                 other => other,
             };
             let commands = machine.step(Duration::ZERO, input);
@@ -304,11 +302,11 @@ impl Simulation for Stage<'_> {
         }
         let (drill, mut record) = (machine.drill().clone(), machine.into_record());
         let report = judged.as_ref().unwrap_or_else(|failure| failure.report());
-        (record.warnings).extend(report.warnings().map(|text| self.secrets.redact(text)));
+        (record.warnings).extend(report.warnings().map(|text| state.secrets.redact(text)));
         record.digest = Some(report.digest().to_string());
         record.model = Some(simdrill::MODEL_VERSION);
         if let Some(zero) = state.zero {
-            example::add(&mut record, &drill, &self.log.take(), zero, &self.secrets);
+            example::add(&mut record, &drill, &self.log.take(), zero, &state.secrets);
         }
         record
     }

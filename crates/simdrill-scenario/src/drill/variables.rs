@@ -32,7 +32,7 @@ pub(super) struct Filled {
     pub(super) tables: DrillTables,
     /// For the keys that the live runner fills. One that is not set matters only to it.
     pub(super) live: Variables,
-    /// The names and values in `env` and `inherit`, and of the variables that fill `env`.
+    /// The names and values in `inherit`, and of the variables that fill `env`.
     pub(super) given_to_programs: Vec<(String, String)>,
     pub(super) text_for_record: String,
 }
@@ -80,8 +80,7 @@ pub(super) fn read(
             given_to_programs.extend(value.map(|value| (name.to_owned(), value)));
         };
         match text.keys {
-            ["program", "env", key] => {
-                give(key, set.fill(text.written).ok());
+            ["program", "env", _] => {
                 for piece in &pieces {
                     let &Piece::Name(name) = piece else { continue };
                     give(name, set.get(name).map(str::to_owned));
