@@ -259,10 +259,12 @@ impl Reader<'_> {
 }
 
 fn read_toml(text: &str) -> Result<(), String> {
-    let source = Source::new("sample.toml", text).unwrap();
-    let read = match text.contains("[inject]") || text.contains("\ninject = ") {
-        true => DrillFile::read(source).map(drop),
-        false => Registry::default().read(source).map(drop),
+    let source = || Source::new("sample.toml", text).unwrap();
+    let read = match Registry::default().read(source()) {
+        Err(error) if error.to_string().contains("this is a drill") => {
+            DrillFile::read(source()).map(drop)
+        }
+        read => read.map(drop),
     };
     read.map_err(|error| error.to_string())
 }
