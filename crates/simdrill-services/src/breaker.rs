@@ -69,6 +69,7 @@ impl Circuit {
         }
     }
 
+    #[inline]
     pub(crate) fn admit(&mut self, now: Duration) -> Option<Permit> {
         match &mut self.state {
             State::Closed => {}

@@ -44,10 +44,11 @@ pub(crate) fn ln(number: u64) -> i64 {
     let power = number.ilog2();
     let fraction = (number << (63 - power) << 1) >> POINT;
     let z = ((fraction << POINT) / (fraction + 2 * ONE as u64)) as i64;
-    let square = multiply(z, z);
+    // Since z is below a third, these products fit in 64 bits.
+    let square = (z * z) >> POINT;
     let mut series = 0;
     for inverse in INVERSE_ODDS {
-        series = multiply(series, square) + inverse;
+        series = ((series * square) >> POINT) + inverse;
     }
     i64::from(power) * LN_2 + multiply(2 * z, series)
 }
@@ -55,11 +56,11 @@ pub(crate) fn ln(number: u64) -> i64 {
 /// `number` times e to the power `exponent`, rounded, or `u64::MAX` if that is less.
 pub(crate) fn scale_by_exp(number: u64, exponent: i64) -> u64 {
     let (doublings, rest) = (exponent.div_euclid(LN_2), exponent.rem_euclid(LN_2));
-    let mut series = ONE;
+    let mut series = ONE as u64;
     for term in (1..=10).rev() {
-        series = ONE + multiply(series, rest) / term;
+        series = ONE as u64 + multiply(series as i64, rest) as u64 / term;
     }
-    let product = u128::from(number) * series as u128;
+    let product = u128::from(number) * u128::from(series);
     let scaled = match i64::from(POINT) - doublings {
         128.. => 0,
         shift @ 1.. => (product + (1 << (shift - 1))) >> shift,

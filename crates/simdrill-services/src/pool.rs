@@ -44,6 +44,7 @@ impl Pool {
     }
 
     /// Adds a request, unless it would have to wait and there is no place left.
+    #[inline]
     pub(crate) fn join(&self) -> Option<Turn> {
         let mut state = self.0.borrow_mut();
         let is_full = state.places.is_some_and(|places| state.waiting >= places);
@@ -66,6 +67,7 @@ impl Pool {
     }
 
     /// Gives back the worker of a request that has ended.
+    #[inline]
     pub(crate) fn release(&self) {
         let mut state = self.0.borrow_mut();
         state.free += 1;

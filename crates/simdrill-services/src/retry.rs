@@ -91,6 +91,7 @@ impl Budget {
         }
     }
 
+    #[inline]
     pub(crate) fn earn(&self) {
         if let Some(earns) = self.earns {
             self.savings

@@ -40,27 +40,20 @@ impl Server {
     pub(crate) async fn handle<O: Observer>(&self, mut span: Span<O>, work: Work) -> Answer {
         span.meet_injector(self.index, work.tenant);
         let cluster = &span.cluster;
+        if let Some(Fault::Delay(delay)) = span.fault {
+            self.node.sleep(delay).await;
+        }
         let answer = match span.fault {
-            Some(Fault::Error(_) | Fault::Reset) => Answer::Error,
-            Some(Fault::CutBody) => {
-                self.queue_and_work(cluster, work).await;
-                Answer::Error
-            }
-            Some(Fault::LoseReply) => {
-                self.queue_and_work(cluster, work).await;
-                self.swallow(cluster, work).await
-            }
+            Some(Fault::Error(_) | Fault::Reset | Fault::Blackhole) => Answer::Error,
+            _ => self.queue_and_work(cluster, &work).await,
+        };
+        let answer = match span.fault {
+            None | Some(Fault::Delay(_) | Fault::Outage | Fault::Error(_) | Fault::Reset) => answer,
+            Some(Fault::CutBody) => Answer::Error,
+            Some(Fault::Blackhole | Fault::LoseReply) => self.swallow(cluster, &work).await,
             Some(Fault::SlowBody(delay)) => {
-                let answer = self.queue_and_work(cluster, work).await;
                 self.node.sleep(delay).await;
                 answer
-            }
-            Some(Fault::Blackhole) => self.swallow(cluster, work).await,
-            Some(Fault::Delay(_) | Fault::Outage) | None => {
-                if let Some(Fault::Delay(delay)) = span.fault {
-                    self.node.sleep(delay).await;
-                }
-                self.queue_and_work(cluster, work).await
             }
             Some(other) => panic!("the simulated services cannot inject `{other}`"),
         };
@@ -76,7 +69,7 @@ impl Server {
     }
 
     /// Holds a request until its caller gives up or, if it never would, until the fault is off.
-    async fn swallow<O: Observer>(&self, cluster: &Cluster<O>, work: Work) -> Answer {
+    async fn swallow<O: Observer>(&self, cluster: &Cluster<O>, work: &Work) -> Answer {
         if let Some(expires) = work.expires {
             self.node.sleep(expires.saturating_sub(cluster.now())).await;
             return Answer::DeadlineExceeded;
@@ -87,7 +80,7 @@ impl Server {
         Answer::Error
     }
 
-    async fn queue_and_work<O: Observer>(&self, cluster: &Rc<Cluster<O>>, work: Work) -> Answer {
+    async fn queue_and_work<O: Observer>(&self, cluster: &Rc<Cluster<O>>, work: &Work) -> Answer {
         let Some(turn) = self.pool.join() else {
             return Answer::Rejected;
         };
@@ -105,7 +98,7 @@ impl Server {
         answer
     }
 
-    async fn work<O: Observer>(&self, cluster: &Rc<Cluster<O>>, work: Work) -> Answer {
+    async fn work<O: Observer>(&self, cluster: &Rc<Cluster<O>>, work: &Work) -> Answer {
         let service = &cluster.system.services[self.index];
         if service.drop_expired && work.has_expired(cluster.now()) {
             return Answer::DeadlineExceeded;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::moments::Moments;
-use super::window::{Batch, Window};
+use super::window::Window;
 use crate::condition::{Metric, Unit};
 
 /// How a request or an attempt ended. Every outcome but `Ok` counts towards `errors`.
@@ -65,7 +65,9 @@ impl Samples {
             .is_none_or(|last| last.arrived <= arrived);
         assert!(in_order, "arrivals must be reported in time order");
         let index = self.samples.len();
-        self.blocks.resize_with(index / BLOCK + 1, Block::default);
+        if index.is_multiple_of(BLOCK) {
+            self.blocks.push(Block::default());
+        }
         self.blocks[index / BLOCK].unfinished += 1;
         self.samples.push(Sample {
             arrived,
@@ -126,9 +128,13 @@ impl Samples {
         );
         let batch_length = length.div_ceil(Window::BATCHES as u64).max(1);
         let mut window = Window::exact(Window::BATCHES, length as f64 / 1e9);
-        for sample in self.arrivals(tenant, range) {
-            let batch = ((sample.arrived - start) / batch_length) as usize;
-            sample.add_to(&mut window, batch, metric, nanos(now));
+        let mut rest = self.arrived_in(range);
+        for batch in 0..Window::BATCHES {
+            let is_within = |it: &Sample| (it.arrived - start) / batch_length == batch as u64;
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(is_within));
+            let own = own.iter().filter(|sample| sample.belongs_to(tenant));
+            add_batch(&mut window, batch, own, metric, nanos(now));
         }
         window
     }
@@ -162,8 +168,7 @@ impl Samples {
         };
         let now = nanos(recent.end);
         let mut window = Window::exact(1, (now - start) as f64 / 1e9);
-        (self.open_from(tenant, start))
-            .for_each(|sample| sample.add_to(&mut window, 0, metric, now));
+        add_batch(&mut window, 0, self.open_from(tenant, start), metric, now);
         window
     }
 
@@ -195,31 +200,39 @@ impl Sample {
     fn belongs_to(&self, tenant: Option<usize>) -> bool {
         tenant.is_none_or(|tenant| tenant == self.tenant as usize)
     }
+}
 
-    #[inline(always)]
-    fn add_to(&self, window: &mut Window, batch: usize, metric: Metric, now: u64) {
-        if metric.unit() == Unit::Ms {
-            if self.outcome != Some(Outcome::Rejected) {
-                let age = self.finished.min(now).saturating_sub(self.arrived) as f64 / 1e6;
-                let at_most = self.outcome.map_or(f64::INFINITY, |_| age);
-                window.add_latency(batch, age, at_most, 1);
-                let Batch { requests, sum, .. } = &mut window.batches[batch];
-                *requests += 1;
-                *sum += age;
-            }
-            return;
-        }
-        let Some(outcome) = self.outcome else {
-            window.unknown += 1;
-            return;
-        };
-        let counts = match metric {
-            Metric::Goodput => outcome == Outcome::Ok,
-            Metric::Answers => true,
-            Metric::DeadlineExceeded => outcome == Outcome::DeadlineExceeded,
-            _ => outcome != Outcome::Ok,
-        };
-        window.batches[batch].requests += 1;
-        window.batches[batch].sum += f64::from(u8::from(counts));
+fn add_batch<'a>(
+    window: &mut Window,
+    batch: usize,
+    samples: impl Iterator<Item = &'a Sample>,
+    metric: Metric,
+    now: u64,
+) {
+    if metric.unit() == Unit::Ms {
+        let (mut requests, mut sum) = (0, 0.0);
+        let timed = samples.filter(|sample| sample.outcome != Some(Outcome::Rejected));
+        timed.for_each(|sample| {
+            let age = sample.finished.min(now).saturating_sub(sample.arrived) as f64 / 1e6;
+            window.add_latency(batch, age, sample.outcome.map_or(f64::INFINITY, |_| age), 1);
+            (requests, sum) = (requests + 1, sum + age);
+        });
+        (window.batches[batch].requests, window.batches[batch].sum) = (requests, sum);
+        return;
     }
+    let (mut ok, mut late, mut failed) = (0, 0, 0);
+    samples.for_each(|sample| match sample.outcome {
+        Some(Outcome::Ok) => ok += 1,
+        Some(Outcome::DeadlineExceeded) => late += 1,
+        Some(Outcome::Error | Outcome::Rejected) => failed += 1,
+        None => window.unknown += 1,
+    });
+    let requests = ok + late + failed;
+    let counted = match metric {
+        Metric::Goodput => ok,
+        Metric::Answers => requests,
+        Metric::DeadlineExceeded => late,
+        _ => late + failed,
+    };
+    (window.batches[batch].requests, window.batches[batch].sum) = (requests, counted as f64);
 }

@@ -16,6 +16,8 @@ pub(crate) struct Window {
     pub(super) backlog: bool,
     latencies: Vec<Latency>,
     bucketed: bool,
+    /// The places in `latencies` that have none greater before them and none less after, by this side.
+    settled: (Side, Vec<usize>),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -98,6 +100,7 @@ impl Window {
             backlog: false,
             latencies: Vec::new(),
             bucketed: false,
+            settled: (Side::Low, Vec::new()),
         }
     }
 
@@ -108,6 +111,8 @@ impl Window {
         }
     }
 
+    /// All are added before any is read.
+    #[inline]
     pub(super) fn add_latency(&mut self, batch: usize, low: f64, high: f64, requests: u64) {
         if requests > 0 {
             let requests = requests.try_into().unwrap_or(u32::MAX);
@@ -278,21 +283,44 @@ impl Window {
         if rank < 1.0 {
             return 0.0;
         }
-        let order = |a: &Latency, b: &Latency| a.at(side).total_cmp(&b.at(side));
-        if !self.bucketed && rank as usize <= self.latencies.len() {
-            return self
-                .latencies
-                .select_nth_unstable_by(rank as usize - 1, order)
-                .1
-                .at(side);
+        if !self.bucketed {
+            return self.select(rank as usize - 1, side);
         }
-        self.latencies.sort_unstable_by(order);
+        (self.latencies).sort_unstable_by(|a, b| a.at(side).total_cmp(&b.at(side)));
         let mut seen = 0.0;
         let found = self.latencies.iter().find(|latency| {
             seen += f64::from(latency.requests);
             seen >= rank
         });
         found.map_or(f64::INFINITY, |latency| latency.at(side))
+    }
+
+    /// The same where each entry is one request. It searches only between the places found before.
+    fn select(&mut self, place: usize, side: Side) -> f64 {
+        if place >= self.latencies.len() {
+            return f64::INFINITY;
+        }
+        let (settled_side, places) = &mut self.settled;
+        let is_exact = || self.latencies.iter().all(|it| it.low == it.high);
+        if std::mem::replace(settled_side, side) != side && !is_exact() {
+            places.clear();
+        }
+        if let Err(next) = places.binary_search(&place) {
+            let start = places[..next].last().map_or(0, |before| before + 1);
+            let end = places
+                .get(next)
+                .map_or(self.latencies.len(), |&after| after);
+            // No latency is negative, so its bits are in its order.
+            let part = &mut self.latencies[start..end];
+            match side {
+                Side::Low => part.select_nth_unstable_by_key(place - start, |it| it.low.to_bits()),
+                Side::High => {
+                    part.select_nth_unstable_by_key(place - start, |it| it.high.to_bits())
+                }
+            };
+            places.insert(next, place);
+        }
+        self.latencies[place].at(side)
     }
 
     fn spread(&self) -> Spread {
@@ -309,5 +337,33 @@ impl Window {
 
     pub(crate) fn seconds(&self) -> f64 {
         self.batches.iter().map(|batch| batch.seconds).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_is_right_whichever_ranks_and_sides_were_read_before() {
+        // With 1, every request is unfinished. With 1,000, none is.
+        for unfinished_every in [1, 7, 1_000] {
+            let mut window = Window::exact(1, 1.0);
+            for index in 1..=200 {
+                let age = f64::from(index * 37 % 61);
+                let is_unfinished = index % unfinished_every == 0;
+                window.add_latency(0, age, if is_unfinished { f64::INFINITY } else { age }, 1);
+            }
+            let sorted = [Side::Low, Side::High].map(|side| {
+                let mut all = Vec::from_iter(window.latencies.iter().map(|it| it.at(side)));
+                all.push(f64::INFINITY);
+                all.sort_by(f64::total_cmp);
+                (side, all)
+            });
+            for step in 0..600 {
+                let ((side, all), place) = (&sorted[step / 5 % 2], step * 89 % 201);
+                assert_eq!(window.at_rank(place as f64 + 1.0, *side), all[place]);
+            }
+        }
     }
 }

@@ -101,13 +101,13 @@ impl Kernel {
 
     /// Whether any thread can run, or waits only for the disk.
     pub(crate) fn is_at_work(&self) -> bool {
-        self.threads.values().any(|thread| match &thread.state {
-            _ if self.processes[&thread.pid].is_stopped => false,
+        let mut working = self.threads.values().filter(|thread| match &thread.state {
             State::Waiting(wait) => wait
                 .deadline
                 .is_some_and(|deadline| deadline <= self.now || wait.is_firm),
             _ => true,
-        })
+        });
+        working.any(|thread| !self.processes[&thread.pid].is_stopped)
     }
 
     /// The calls at which the first few threads stand.
