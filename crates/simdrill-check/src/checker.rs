@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use crate::budget::Budget;
 use crate::explain::explain;
-use crate::history::{Ending, History, RecordOf};
+use crate::history::{Ending, History, RecordOf, Recorder};
 use crate::model::Model;
 use crate::search::{Answer, Meter, Solver};
 use crate::verdict::{Inconclusive, Verdict};
@@ -32,6 +32,13 @@ pub fn check_within<M: Model>(
             Verdict::Linearizable
         }
         verdict => verdict,
+    }
+}
+
+impl<I, O> Recorder<I, O> {
+    /// Does what [`check`] does with the [history so far](Self::history), but makes no copy of it.
+    pub fn check<M: Model<Input = I, Output = O>>(&self, model: &M) -> Verdict {
+        check(model, &self.history.borrow())
     }
 }
 

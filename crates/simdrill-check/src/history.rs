@@ -24,7 +24,7 @@ pub struct History<I, O> {
 /// Call [`invoke`](Self::invoke) before the request is first sent, and finish the [`Call`] after
 /// the reply has arrived. Retries of one request are one operation.
 pub struct Recorder<I, O> {
-    history: Rc<RefCell<History<I, O>>>,
+    pub(crate) history: Rc<RefCell<History<I, O>>>,
 }
 
 /// An operation under way. If it is dropped, its outcome is unknown: it may take effect at any

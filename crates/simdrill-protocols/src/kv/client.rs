@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use simdrill::{Node, Request};
 use simdrill_check::{KvInput, Recorder, Reply};
+use smol_str::format_smolstr;
 
 use super::config::{Config, PACE, SERVER};
 use super::messages::{Append, Get, Put, WriteId};
@@ -43,14 +44,17 @@ impl Client {
                 sequence,
             };
             // No two writes have the same value, so a read shows which were applied, and how often.
-            let (key, value) = (rng.choose(&keys), format!("{}.{sequence};", self.number));
+            let (key, value) = (
+                rng.choose(&keys),
+                format_smolstr!("{}.{sequence};", self.number),
+            );
             match rng.below(5) {
                 0 => {
-                    self.write(KvInput::put(key, &value), Put(id, key.into(), value))
+                    self.write(KvInput::put(key, &*value), Put(id, key.into(), value))
                         .await
                 }
                 1 | 2 => {
-                    self.write(KvInput::append(key, &value), Append(id, key.into(), value))
+                    self.write(KvInput::append(key, &*value), Append(id, key.into(), value))
                         .await
                 }
                 _ => self.get(key).await,
@@ -73,7 +77,7 @@ impl Client {
         let call = self
             .recorder
             .invoke_at(self.node.name(), KvInput::get(key), self.node.now());
-        let value = self.ask(&Get(key.to_owned())).await;
+        let value = self.ask(&Get(key.into())).await;
         call.ok_at(Reply::Value(value), self.node.now());
     }
 

@@ -16,8 +16,7 @@ use crate::encoding::encode_into;
 const FILE: &str = "log";
 const FILE_NEXT: &str = "log.next";
 const RECORDS_MAX: usize = 32;
-/// The checksum in 8 bytes, and the length of the body in up to 10.
-const HEADER_MAX: usize = 18;
+const RECORD_BYTES_USUAL: usize = 64;
 
 pub(super) struct Log {
     node: Node,
@@ -58,7 +57,7 @@ impl Log {
     }
 
     pub(super) async fn append(&mut self, change: &Change) {
-        let (disk, record) = (self.node.disk(), encode(change));
+        let (disk, record) = (self.node.disk(), encode(change, RECORD_BYTES_USUAL));
         // Writing at an offset makes a retry cover whatever a failed attempt left behind.
         retry(&self.node, async || {
             disk.write_at(FILE, self.length, &record).await?;
@@ -77,7 +76,7 @@ impl Log {
     pub(super) async fn compact(&mut self, store: &RefCell<Store>) {
         // Lent to the record and taken back, since a copy costs more than the encoding.
         let snapshot = Change::Snapshot(store.take());
-        let (disk, record) = (self.node.disk(), encode(&snapshot));
+        let (disk, record) = (self.node.disk(), encode(&snapshot, self.length as usize));
         store.borrow_mut().apply(snapshot);
         retry(&self.node, async || {
             disk.write(FILE_NEXT, &record).await?;
@@ -107,12 +106,14 @@ fn or_absent(read: io::Result<Vec<u8>>) -> io::Result<Vec<u8>> {
     }
 }
 
-fn encode(change: &Change) -> Vec<u8> {
-    let mut body = Vec::with_capacity(64);
-    encode_into(&mut body, change);
-    let mut record = Vec::with_capacity(HEADER_MAX + body.len());
-    encode_into(&mut record, &(xxh3_64(&body).to_le_bytes(), body.len()));
-    record.extend_from_slice(&body);
+/// The checksum, the length of the body and the body, which is expected to fit in `room` bytes.
+fn encode(change: &Change, room: usize) -> Vec<u8> {
+    let mut record = Vec::with_capacity(room);
+    encode_into(&mut record, change);
+    let (checksum, length) = (xxh3_64(&record), record.len());
+    encode_into(&mut record, &(checksum.to_le_bytes(), length));
+    let header = record.len() - length;
+    record.rotate_right(header);
     record
 }
 

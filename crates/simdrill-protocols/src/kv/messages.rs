@@ -4,18 +4,19 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use simdrill::Request;
+use smol_str::SmolStr;
 
 /// Reads a key. It carries no id, since reading twice does no harm.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Get(pub(super) String);
+pub(super) struct Get(pub(super) SmolStr);
 
 /// Replaces the value of a key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Put(pub(super) WriteId, pub(super) String, pub(super) String);
+pub(super) struct Put(pub(super) WriteId, pub(super) SmolStr, pub(super) SmolStr);
 
 /// Adds to the end of the value of a key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Append(pub(super) WriteId, pub(super) String, pub(super) String);
+pub(super) struct Append(pub(super) WriteId, pub(super) SmolStr, pub(super) SmolStr);
 
 /// The same for every attempt at one write. A client's sequence numbers only rise.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -27,7 +27,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use simdrill::Sim;
-use simdrill_check::{History, Kv, KvInput, Recorder, Reply, Verdict, Violation, check};
+use simdrill_check::{History, Kv, KvInput, Recorder, Reply, Verdict, Violation};
 
 pub use self::config::{Bug, Config, PACE, SERVER};
 
@@ -70,8 +70,7 @@ impl Cluster {
         }
         let (recorder, violation) = (cluster.recorder.clone(), cluster.violation.clone());
         sim.check("linearizability", move || {
-            let history = recorder.history();
-            match check(&Kv::new(), &history) {
+            match recorder.check(&Kv::new()) {
                 Verdict::Linearizable => simdrill::Verdict::Holds,
                 Verdict::NotLinearizable(found) => {
                     simdrill::Verdict::Violated(violation.get_or_init(|| *found).to_string())

@@ -6,12 +6,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::messages::{Append, Put, WriteId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Store {
-    values: BTreeMap<String, String>,
+    values: BTreeMap<SmolStr, String>,
     last_sequences: BTreeMap<u32, u64>,
 }
 
@@ -37,7 +38,9 @@ impl Store {
     pub(super) fn apply(&mut self, change: Change) {
         let id = match change {
             Change::Put(Put(id, key, value)) => {
-                self.values.insert(key, value);
+                value
+                    .as_str()
+                    .clone_into(self.values.entry(key).or_default());
                 id
             }
             Change::Append(Append(id, key, value)) => {

@@ -7,11 +7,11 @@ use std::io;
 use std::time::Duration;
 
 use simdrill::Node;
-use simdrill_check::{KvInput, Reply};
+use simdrill_check::Reply;
 
 use super::ids::Index;
 use super::protocol::{Change, Message, Position, Raft};
-use super::store::{Command, Store};
+use super::store::{Command, Operation, Store};
 
 /// A mistake that real implementations of Raft have made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,7 +153,7 @@ impl Planted {
     /// The answer to a command, if it is to skip the log.
     pub(super) fn shortcut(self, store: &Store, command: &Command) -> Option<Reply<String>> {
         match (self.0, &command.input) {
-            (Some(Bug::StaleRead), KvInput::Get { key }) => Some(store.read(key)),
+            (Some(Bug::StaleRead), Operation::Get { key }) => Some(store.read(key)),
             _ => None,
         }
     }

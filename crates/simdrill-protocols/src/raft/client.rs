@@ -31,13 +31,13 @@ impl Client {
     /// If the future is dropped, the history records that the outcome is unknown.
     pub async fn execute(&mut self, input: KvInput) -> Reply<String> {
         let (node, servers) = (&self.node, &self.servers);
-        let call = (self.recorder).invoke_at(node.name(), input.clone(), self.control.now());
         self.commands += 1;
         let command = Command {
             client: self.id,
             number: self.commands,
-            input,
+            input: (&input).into(),
         };
+        let call = (self.recorder).invoke_at(node.name(), input, self.control.now());
         loop {
             let next = (self.leader + 1) % servers.len();
             self.leader = match node.call(&servers[self.leader], &command, TIMEOUT).await {

@@ -158,8 +158,7 @@ impl fmt::Debug for Cluster {
 
 fn judge(cluster: &Cluster) -> Verdict {
     use simdrill_check::Verdict::{Linearizable, NotLinearizable, Unknown};
-    let history = cluster.history();
-    match simdrill_check::check(&Kv::new(), &history) {
+    match cluster.0.recorder.check(&Kv::new()) {
         Linearizable => Verdict::Holds,
         NotLinearizable(violation) => {
             let text = violation.to_string();

@@ -28,9 +28,9 @@ struct Calls {
 }
 
 impl Calls {
-    fn poll(&mut self, context: &Context<'_>) -> Poll<Input> {
-        if let Some(call) = self.queue.pop_front() {
-            return Poll::Ready(call);
+    fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
+        if !self.queue.is_empty() {
+            return Poll::Ready(());
         }
         match &mut self.server {
             Some(waker) => waker.clone_from(context.waker()),
@@ -52,6 +52,8 @@ macro_rules! mailbox {
         pub(super) struct Mailbox {
             $($inbox: Inbox<$kind>,)*
             clients: Rc<RefCell<Calls>>,
+            /// What ended the last wait.
+            first: Option<Input>,
         }
 
         impl Mailbox {
@@ -59,20 +61,26 @@ macro_rules! mailbox {
                 Self {
                     $($inbox: node.inbox(),)*
                     clients: serve_clients(node),
+                    first: None,
                 }
             }
 
-            /// Dropping the future loses nothing.
-            pub(super) fn recv(&mut self) -> impl Future<Output = Input> {
+            /// Ends once `try_recv` has something to give. Dropping the future loses nothing.
+            pub(super) fn wait(&mut self) -> impl Future<Output = ()> {
                 std::future::poll_fn(|context| {
                     $(if let Poll::Ready((_, message)) = pin!(self.$inbox.recv()).poll(context) {
-                        return Poll::Ready(Input::Peer(Message::$kind(message)));
+                        self.first = Some(Input::Peer(Message::$kind(message)));
+                        return Poll::Ready(());
                     })*
                     self.clients.borrow_mut().poll(context)
                 })
             }
 
+            #[inline(always)]
             pub(super) fn try_recv(&mut self) -> Option<Input> {
+                if self.first.is_some() {
+                    return self.first.take();
+                }
                 $(if let Some((_, message)) = self.$inbox.try_recv() {
                     return Some(Input::Peer(Message::$kind(message)));
                 })*

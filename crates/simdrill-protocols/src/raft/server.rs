@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::mem::{Discriminant, discriminant};
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use futures_channel::oneshot;
 use simdrill::Node;
@@ -95,24 +96,23 @@ async fn serve(
         };
 
         let patience = deadline.saturating_sub(node.now());
-        let first = node.timeout(patience, mailbox.recv()).await;
+        _ = node.timeout(patience, mailbox.wait()).await;
         let replica = &mut *shared.borrow_mut();
         replica.compact(settings.snapshot_every, planted);
+        let now = node.now();
         // Whatever queued up during a sync shares the next one.
-        let mut next = first.ok().or_else(|| mailbox.try_recv());
-        while let Some(input) = next {
+        while let Some(input) = mailbox.try_recv() {
             match input {
                 Input::Peer(mut message) => {
                     if let Some(slip) = settings.slip {
                         slip.before(&mut replica.raft, &mut message);
                     }
-                    replica.receive(node, message, planted);
+                    replica.receive(node, message, now, planted);
                 }
                 Input::Client(command, client) => replica.submit(node, command, client, planted),
             }
-            next = mailbox.try_recv();
         }
-        replica.raft.tick(node.now());
+        replica.raft.tick(now);
     }
 }
 
@@ -139,9 +139,9 @@ impl Replica {
         [own].into_iter().chain(self.store.lines()).collect()
     }
 
-    fn receive(&mut self, node: &Node, message: Message, planted: Planted) {
+    fn receive(&mut self, node: &Node, message: Message, now: Duration, planted: Planted) {
         let (base, last) = (self.raft.log.base(), self.raft.log.last());
-        planted.receive(&mut self.raft, message, node.now());
+        planted.receive(&mut self.raft, message, now);
         if self.raft.log.base() > base {
             node.sometimes("raft: installed a leader's snapshot");
         }

@@ -8,6 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use simdrill_check::{Kv, KvInput, Model, Reply};
+use smol_str::SmolStr;
 
 use super::ids::ServerId;
 
@@ -16,7 +17,15 @@ use super::ids::ServerId;
 pub(crate) struct Command {
     pub(super) client: usize,
     pub(super) number: u64,
-    pub(super) input: KvInput,
+    pub(super) input: Operation,
+}
+
+/// A [`KvInput`] whose short texts need no allocation, since each server decodes every entry.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Operation {
+    Get { key: SmolStr },
+    Put { key: SmolStr, value: SmolStr },
+    Append { key: SmolStr, value: SmolStr },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,7 +37,7 @@ pub(crate) enum Answer {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Store {
-    values: BTreeMap<String, String>,
+    values: BTreeMap<SmolStr, String>,
     /// The number of each client's latest write.
     pub(super) sessions: BTreeMap<usize, u64>,
 }
@@ -38,19 +47,35 @@ impl simdrill::Request for Command {
     type Reply = Answer;
 }
 
+impl From<&KvInput> for Operation {
+    fn from(input: &KvInput) -> Self {
+        match input {
+            KvInput::Get { key } => Self::Get { key: key.into() },
+            KvInput::Put { key, value } => Self::Put {
+                key: key.into(),
+                value: value.into(),
+            },
+            KvInput::Append { key, value } => Self::Append {
+                key: key.into(),
+                value: value.into(),
+            },
+            other => panic!("the store has no such operation as {other:?}"),
+        }
+    }
+}
+
 impl Store {
     pub(super) fn apply(&mut self, command: &Command) {
         let (key, text, replaces) = match &command.input {
-            KvInput::Get { .. } => return,
+            Operation::Get { .. } => return,
             _ if self.has_applied(command) => return,
-            KvInput::Put { key, value } => (key, value, true),
-            KvInput::Append { key, value } => (key, value, false),
-            other => panic!("the store has no such operation as {other:?}"),
+            Operation::Put { key, value } => (key, value, true),
+            Operation::Append { key, value } => (key, value, false),
         };
         match self.values.get_mut(key) {
-            Some(value) if replaces => value.clone_from(text),
+            Some(value) if replaces => text.as_str().clone_into(value),
             Some(value) => value.push_str(text),
-            None => _ = self.values.insert(key.clone(), text.clone()),
+            None => _ = self.values.insert(key.clone(), text.as_str().to_owned()),
         }
         self.sessions.insert(command.client, command.number);
     }
@@ -58,7 +83,7 @@ impl Store {
     /// The reply to a command that has just been applied.
     pub(super) fn reply(&self, command: &Command) -> Reply<String> {
         match &command.input {
-            KvInput::Get { key } => self.read(key),
+            Operation::Get { key } => self.read(key),
             _ => Reply::Done,
         }
     }
@@ -79,7 +104,11 @@ impl Store {
 /// `c1.7 get("x")` is the seventh command of client 1.
 impl fmt::Debug for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let input = Kv::new().describe_input(&self.input);
+        let input = Kv::new().describe_input(&match self.input.clone() {
+            Operation::Get { key } => KvInput::get(key),
+            Operation::Put { key, value } => KvInput::put(key, value),
+            Operation::Append { key, value } => KvInput::append(key, value),
+        });
         write!(f, "c{}.{} {input}", self.client, self.number)
     }
 }

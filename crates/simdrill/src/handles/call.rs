@@ -59,10 +59,7 @@ impl Node {
                 .call(self.index(), to, message, nanos(timeout))
         });
         Call {
-            claim: Claim {
-                node: self.clone(),
-                slot,
-            },
+            claim: Claim::new(self, slot),
             reply: PhantomData,
         }
     }
@@ -95,10 +92,10 @@ impl<R: Request> Future for Call<R> {
             return Poll::Ready(Err(NoReply));
         };
         let node = &self.claim.node;
-        let reply = node.decode(&message, |reply| Poll::Ready(Ok(reply)));
-        node.world().spares.give(message);
         // A reply that does not decode has failed the run, so the caller goes no further.
-        reply.unwrap_or(Poll::Pending)
+        let reply = node.decode(&message, |reply| Poll::Ready(Ok(reply)), || Poll::Pending);
+        node.world().spares.give(message);
+        reply
     }
 }
 

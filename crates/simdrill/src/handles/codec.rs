@@ -24,11 +24,13 @@ impl Node {
             let cause = format!(
                 "its field `{field}` was left out by `skip_serializing_if`, but postcard needs every field"
             );
-            return self.fail_codec(type_name::<T>(), &cause);
+            self.fail_codec(type_name::<T>(), &cause);
+            return None;
         }
         message.bytes.clear();
         if let Err(error) = postcard::serialize_with_flavor(value, Append(&mut message.bytes)) {
-            return self.fail_codec(type_name::<T>(), &likely_cause(&error));
+            self.fail_codec(type_name::<T>(), &likely_cause(&error));
+            return None;
         }
         if self.world().state.borrow().trace.is_on() {
             message.text = Some(payload_text(value, &message.bytes).into());
@@ -42,11 +44,12 @@ impl Node {
         &self,
         message: &Message,
         then: impl FnOnce(T) -> U,
-    ) -> Option<U> {
+        if_failed: impl FnOnce() -> U,
+    ) -> U {
         let mut source = postcard::Deserializer::from_bytes(&message.bytes);
         match T::deserialize(&mut source) {
             Ok(value) => match source.finalize().map_or(0, <[u8]>::len) {
-                0 => Some(then(value)),
+                0 => return then(value),
                 rest => self.fail_codec(
                     type_name::<T>(),
                     &format!("{rest} trailing bytes; {MISMATCH}"),
@@ -55,16 +58,16 @@ impl Node {
             // By reference: moving it out splits the value's copy at its first byte, which stalls.
             Err(ref error) => self.fail_codec(type_name::<T>(), &likely_cause(error)),
         }
+        if_failed()
     }
 
     #[cold]
-    fn fail_codec<T>(&self, name: &str, cause: &str) -> Option<T> {
+    fn fail_codec(&self, name: &str, cause: &str) {
         self.world().state.borrow_mut().fail(
             FailureKind::Codec,
             name,
             format!("`{name}` cannot cross the network: {cause}"),
         );
-        None
     }
 }
 
@@ -103,8 +106,9 @@ impl postcard::ser_flavors::Flavor for Append<'_> {
     #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
         match *bytes {
-            // Most numbers and lengths take one byte, which is not worth a call to `memcpy`.
+            // Most numbers and lengths take a byte or two, which is not worth a call to `memcpy`.
             [byte] => self.0.push(byte),
+            [low, high] => self.0.extend_from_slice(&[low, high]),
             _ => self.0.extend_from_slice(bytes),
         }
         Ok(())

@@ -93,6 +93,7 @@ impl Control {
     }
 
     /// True virtual time, which no clock fault touches.
+    #[inline]
     pub fn now(&self) -> Duration {
         Duration::from_nanos(self.0.visit().now())
     }

@@ -48,12 +48,14 @@ impl Node {
 impl Disk {
     /// The whole file, or `NotFound`.
     pub async fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        self.operate(Operation::Read, name, |read| read.bytes).await
+        self.operate(Operation::Read, name, |read| read.unwrap_or_default().bytes)
+            .await
     }
 
     /// The names of all files, sorted.
     pub async fn list(&self) -> io::Result<Vec<String>> {
-        self.operate(Operation::List, "", |read| read.names).await
+        self.operate(Operation::List, "", |read| read.unwrap_or_default().names)
+            .await
     }
 
     /// Replaces a file's contents, creating it if need be. As with `std::fs::write`, this is a

@@ -75,7 +75,7 @@ impl Node {
                         .push_back((message.envelope.from, message.event));
                     std::mem::take(&mut inbox.waiter)
                 };
-                let waiter = node.decode(&message, queue).unwrap_or_default();
+                let waiter = node.decode(&message, queue, Waiter::default);
                 node.reply(message, &());
                 Served::Queued(waiter)
             }),

@@ -9,7 +9,6 @@ use std::task::Context;
 use serde::Serialize;
 
 use super::node::Node;
-use crate::kernel::executor::Waiter;
 use crate::kernel::request::{Class, Method, Request};
 use crate::network::{Handler, Message, Served};
 
@@ -20,9 +19,13 @@ impl Node {
     #[track_caller]
     pub fn serve<R: Request>(&self, handler: impl AsyncFn(R) -> R::Reply + 'static) {
         let server = Rc::new((self.clone(), handler));
-        self.serve_with(move |request, message| {
+        self.serve_with(Method::of::<R>(), move |message| {
             let server = server.clone();
+            // The task decodes its own request, which so takes no room in it and is not copied in.
             async move {
+                let Some(request) = server.0.decode(&message, Some, || None) else {
+                    return;
+                };
                 let reply = (server.1)(request).await;
                 server.0.reply(message, &reply);
             }
@@ -31,21 +34,19 @@ impl Node {
 
     /// Most tasks end in their first step, and leave their box to the next of their type.
     #[track_caller]
-    fn serve_with<R: Request, T: Future<Output = ()> + 'static>(
+    fn serve_with<T: Future<Output = ()> + 'static>(
         &self,
-        answer: impl Fn(R, Box<Message>) -> T + 'static,
+        method: &'static Method,
+        answer: impl Fn(Box<Message>) -> T + 'static,
     ) {
         let (node, spare) = (
             self.clone(),
             self.world().shared::<Cell<Option<Pin<Box<T>>>>>(),
         );
         self.register(
-            Method::of::<R>(),
+            method,
             Rc::new(move |message| {
-                let Some(request) = node.decode(&message, |request: R| request) else {
-                    return Served::Queued(Waiter::Nobody);
-                };
-                let task = answer(request, message);
+                let task = answer(message);
                 let mut body = match spare.take() {
                     Some(mut body) => {
                         body.set(task);
@@ -54,7 +55,7 @@ impl Node {
                     None => Box::pin(task),
                 };
                 let (world, index) = (node.world(), node.index());
-                let (id, waker) = world.begin_handler(index, Method::of::<R>());
+                let (id, waker) = world.begin_handler(index, method);
                 if body
                     .as_mut()
                     .poll(&mut Context::from_waker(&waker))

@@ -5,7 +5,9 @@ use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
+
+use pin_project_lite::pin_project;
 
 use super::node::Node;
 use crate::kernel::executor::{Body, TaskId};
@@ -23,6 +25,15 @@ pub struct Task<T> {
 struct Join<T> {
     output: Option<T>,
     waiter: Option<Waker>,
+}
+
+pin_project! {
+    /// Not an async block, which would take room for the future twice and copy it across.
+    struct Spawned<F: Future> {
+        #[pin]
+        future: Option<F>,
+        join: Rc<RefCell<Join<F::Output>>>,
+    }
 }
 
 impl Node {
@@ -47,16 +58,9 @@ impl Node {
             output: None,
             waiter: None,
         }));
-        let shared = join.clone();
-        let body: Body = Box::pin(async move {
-            let output = future.await;
-            let waiter = shared
-                .replace(Join {
-                    output: Some(output),
-                    waiter: None,
-                })
-                .waiter;
-            waiter.into_iter().for_each(Waker::wake);
+        let body: Body = Box::pin(Spawned {
+            future: Some(future),
+            join: join.clone(),
         });
         Task {
             node: self.clone(),
@@ -127,6 +131,26 @@ impl<T> Task<T> {
                 .remove_task(id)
         });
         drop(removed);
+    }
+}
+
+impl<F: Future> Future for Spawned<F> {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let mut this = self.project();
+        let future = this.future.as_mut().as_pin_mut();
+        let output = ready!(future.expect("the task has not ended").poll(context));
+        // What its destructor wakes comes before whoever awaits the task.
+        this.future.set(None);
+        let ended = Join {
+            output: Some(output),
+            waiter: None,
+        };
+        if let Some(waiter) = this.join.replace(ended).waiter {
+            waiter.wake();
+        }
+        Poll::Ready(())
     }
 }
 

@@ -1,9 +1,11 @@
 //! Sleeps, timeouts and intervals, all on the node's monotonic clock.
 
 use std::fmt;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
+
+use pin_project_lite::pin_project;
 
 use super::claim::Claim;
 use super::node::Node;
@@ -12,10 +14,7 @@ use crate::scheduler::Purpose;
 
 /// Ends at a deadline. Made by [`Node::sleep`].
 #[must_use = "a sleep does nothing unless it is awaited"]
-pub struct Sleep {
-    claim: Claim,
-    is_over: bool,
-}
+pub struct Sleep(Claim);
 
 /// The deadline of [`Node::timeout`] came first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +28,19 @@ pub struct Interval {
     node: Node,
     period: u64,
     next: u64,
+}
+
+pin_project! {
+    /// Not an async block, which would take room for the future twice and copy it across.
+    #[project = TimeoutInPlace]
+    enum Timeout<F> {
+        Running {
+            #[pin]
+            future: F,
+            deadline: Sleep,
+        },
+        Ended,
+    }
 }
 
 impl Node {
@@ -52,17 +64,9 @@ impl Node {
         duration: Duration,
         future: F,
     ) -> impl Future<Output = Result<F::Output, Elapsed>> + use<F> {
-        let mut deadline = self.deadline_in(nanos(duration));
-        async move {
-            let mut future = pin!(future);
-            std::future::poll_fn(|context| {
-                let elapsed = Pin::new(&mut deadline).poll(context).map(|()| Err(Elapsed));
-                match future.as_mut().poll(context) {
-                    Poll::Ready(output) => Poll::Ready(Ok(output)),
-                    Poll::Pending => elapsed,
-                }
-            })
-            .await
+        Timeout::Running {
+            future,
+            deadline: self.deadline_in(nanos(duration)),
         }
     }
 
@@ -91,7 +95,6 @@ impl Node {
         }
     }
 
-    #[inline]
     pub(super) fn sleep_for(&self, length: u64) -> Sleep {
         self.wait(|now| now.saturating_add(length), Purpose::Sleep)
     }
@@ -110,13 +113,7 @@ impl Node {
         if let Some(mut state) = self.living() {
             slot = Some(state.scheduler.add_wait(self.index(), deadline, purpose));
         }
-        Sleep {
-            claim: Claim {
-                node: self.clone(),
-                slot,
-            },
-            is_over: false,
-        }
+        Sleep(Claim::new(self, slot))
     }
 }
 
@@ -125,12 +122,30 @@ impl Future for Sleep {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        self.is_over = self.is_over || self.claim.poll(context).is_ready();
-        if self.is_over {
+        if self.0.is_over() || self.0.poll(context).is_ready() {
             Poll::Ready(())
         } else {
             Poll::Pending
         }
+    }
+}
+
+impl<F: Future> Future for Timeout<F> {
+    type Output = Result<F::Output, Elapsed>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let TimeoutInPlace::Running { future, deadline } = self.as_mut().project() else {
+            panic!("a timeout is polled after its end");
+        };
+        let has_elapsed = Pin::new(deadline).poll(context).is_ready();
+        let result = match future.poll(context) {
+            Poll::Ready(output) => Ok(output),
+            Poll::Pending if has_elapsed => Err(Elapsed),
+            Poll::Pending => return Poll::Pending,
+        };
+        self.set(Self::Ended);
+        Poll::Ready(result)
     }
 }
 

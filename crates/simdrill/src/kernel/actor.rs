@@ -45,9 +45,11 @@ pub(crate) fn follower() -> Option<Switch> {
 
 /// For the main loop, where the next step often has the same actor. Whatever runs users' code there
 /// names its actor first.
-#[inline]
+#[inline(always)]
 pub(crate) fn pass_to(actor: impl FnOnce() -> Actor) {
-    FOLLOWER.get().map(|switch| switch(actor()));
+    if let Some(switch) = FOLLOWER.get() {
+        switch(actor());
+    }
 }
 
 pub(crate) fn act_as(actor: impl FnOnce() -> Actor) -> Acting {

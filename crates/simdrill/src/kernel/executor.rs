@@ -41,13 +41,15 @@ pub(crate) enum Waiter {
 /// Live tasks, each with the owner's notes `I`.
 pub(crate) struct Tasks<I> {
     slots: Vec<Slot<I>>,
-    free: Vec<u32>,
+    /// The first free slot. When there is none, it is the index of the next one to be added.
+    free: u32,
     woken: Arc<Woken>,
 }
 
 struct Slot<I> {
     /// Odd while the slot is free, so that no id matches it.
     generation: u32,
+    next_free: u32,
     info: I,
     body: Option<Body>,
     waker: Option<Waker>,
@@ -58,7 +60,7 @@ impl<I: Default> Tasks<I> {
     pub(crate) fn new() -> Self {
         Self {
             slots: Vec::new(),
-            free: Vec::new(),
+            free: 0,
             woken: Arc::default(),
         }
     }
@@ -81,26 +83,29 @@ impl<I: Default> Tasks<I> {
 
     #[inline(always)]
     fn occupy(&mut self) -> (TaskId, &mut Slot<I>) {
-        let index = self.free.pop().unwrap_or_else(|| self.grow());
+        let index = self.free;
+        if index as usize >= self.slots.len() {
+            self.grow();
+        }
         let slot = &mut self.slots[index as usize];
+        self.free = slot.next_free;
         slot.generation = slot.generation.wrapping_add(1);
         slot.signal.generation.store(slot.generation, Relaxed);
         (TaskId::new(index, slot.generation), slot)
     }
 
     #[cold]
-    fn grow(&mut self) -> u32 {
-        let index = u32::try_from(self.slots.len()).expect("too many tasks");
-        let signal = Signal::new(index, &self.woken);
+    fn grow(&mut self) {
+        let signal = Signal::new(self.free, &self.woken);
         let waker = Some(signal.clone().into());
         self.slots.push(Slot {
             generation: 1,
+            next_free: self.free.checked_add(1).expect("too many tasks"),
             info: I::default(),
             body: None,
             waker,
             signal,
         });
-        index
     }
 
     /// The task that now occupies a slot.
@@ -117,10 +122,11 @@ impl<I: Default> Tasks<I> {
         Some(&mut self.slot(id)?.info)
     }
 
-    /// Reads a task's slot, only to bring it into the cache.
-    pub(crate) fn touch(&self, id: TaskId) {
+    /// Reads a task's slot, only to bring it into the cache, and gives its notes for the same.
+    pub(crate) fn touch(&self, id: TaskId) -> &I {
         let slot = &self.slots[id.slot() as usize];
         std::hint::black_box((slot.generation, slot.body.is_some()));
+        &slot.info
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (TaskId, &I)> {
@@ -163,27 +169,20 @@ impl<I: Default> Tasks<I> {
     /// Frees the slot of a task that was checked out and has ended, unless it was removed meanwhile.
     #[inline(always)]
     pub(crate) fn finish(&mut self, id: TaskId, waker: Waker) -> Option<&I> {
-        std::mem::forget(self.slot(id)?.waker.replace(waker));
-        self.release(id.slot());
-        Some(&self.slots[id.slot() as usize].info)
+        let slot = &mut self.slots[id.slot() as usize];
+        if slot.generation != id.generation() {
+            return None;
+        }
+        std::mem::forget(slot.waker.replace(waker));
+        slot.release(id.slot(), &mut self.free, &self.woken);
+        Some(&slot.info)
     }
 
     /// Ends a task early, and gives its body unless that is checked out.
     pub(crate) fn remove(&mut self, id: TaskId) -> Option<Body> {
         let body = self.slot(id)?.body.take();
-        self.release(id.slot());
+        self.slots[id.slot() as usize].release(id.slot(), &mut self.free, &self.woken);
         body
-    }
-
-    #[inline(always)]
-    fn release(&mut self, index: u32) {
-        let slot = &mut self.slots[index as usize];
-        slot.generation = slot.generation.wrapping_add(1);
-        // The slot and its waker hold one reference each. With no others, the waker can serve again.
-        if slot.waker.is_none() || Arc::strong_count(&slot.signal) > 2 {
-            slot.renew_waker(index, &self.woken);
-        }
-        self.free.push(index);
     }
 
     pub(crate) fn any_woken(&self) -> bool {
@@ -208,6 +207,16 @@ impl<I: Default> Tasks<I> {
 }
 
 impl<I> Slot<I> {
+    #[inline(always)]
+    fn release(&mut self, index: u32, free: &mut u32, woken: &Arc<Woken>) {
+        self.generation = self.generation.wrapping_add(1);
+        self.next_free = std::mem::replace(free, index);
+        // The slot and its waker hold one reference each. With no others, the waker can serve again.
+        if self.waker.is_none() || Arc::strong_count(&self.signal) > 2 {
+            self.renew_waker(index, woken);
+        }
+    }
+
     #[cold]
     fn renew_waker(&mut self, index: u32, woken: &Arc<Woken>) {
         self.signal = Signal::new(index, woken);

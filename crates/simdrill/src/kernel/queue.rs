@@ -151,19 +151,18 @@ impl<E: Copy + Default> Queue<E> {
         is_live: impl Fn(&Entry<E>) -> bool,
     ) -> Option<Entry<E>> {
         loop {
-            let Some(entry) = self.pop_filed() else {
-                if self.unfiled.is_empty() {
-                    return None;
+            // Up to this time, the wheel and `due` hold all that there is.
+            let bar = self.heap_at().min(self.unfiled_at);
+            let entry = match self.due.last() {
+                None if let Some(lone) = self.wheel.take_lone(bar) => lone,
+                next => {
+                    if next.is_none_or(|next| next.key.at >= bar) {
+                        self.make_next_due(&is_live);
+                    }
+                    self.due.pop()?
                 }
-                self.file_deadlines(NEVER, &is_live);
-                continue;
             };
             let Key { at, order } = entry.key;
-            if at >= self.unfiled_at && !self.unfiled.is_empty() {
-                self.push(entry.key, entry.event);
-                self.file_deadlines(at, &is_live);
-                continue;
-            }
             if !is_live(&entry) {
                 continue;
             }
@@ -177,19 +176,29 @@ impl<E: Copy + Default> Queue<E> {
         }
     }
 
-    #[inline(always)]
-    fn pop_filed(&mut self) -> Option<Entry<E>> {
-        if self.due.is_empty() {
-            let latest = self.heap.peek().map_or(u64::MAX, |top| top.key.at);
-            if let Some(entry) = self.wheel.take_lone(latest) {
-                return Some(entry);
+    /// Puts the earliest entry of all last in `due`, wherever it is.
+    #[inline(never)]
+    fn make_next_due(&mut self, is_live: impl Fn(&Entry<E>) -> bool) {
+        loop {
+            if self.due.is_empty() {
+                self.refill(self.heap_at());
             }
-            self.refill(latest);
+            let due_at = self.due.last().map_or(NEVER, |next| next.key.at);
+            let at = due_at.min(self.heap_at());
+            if at < self.unfiled_at || self.unfiled.is_empty() {
+                break;
+            }
+            self.file_deadlines(at, &is_live);
         }
-        match (self.due.last(), self.heap.peek()) {
-            (Some(due), top) if top.is_none_or(|top| top <= due) => self.due.pop(),
-            _ => self.pop_from_heap(),
+        if let Some(top) = self.heap.peek()
+            && self.due.last().is_none_or(|next| top > next)
+        {
+            self.due.extend(self.heap.pop());
         }
+    }
+
+    fn heap_at(&self) -> u64 {
+        self.heap.peek().map_or(NEVER, |top| top.key.at)
     }
 
     #[inline(never)]
@@ -269,7 +278,6 @@ impl<E: Copy + Default> Queue<E> {
         self.heap.peek().is_none_or(|next| next.key.at == NEVER)
     }
 
-    #[inline(never)]
     fn refill(&mut self, latest: u64) {
         self.wheel.take_earliest(latest, &mut self.due);
         self.is_crowd_new = self.due.len() >= CROWD_MIN;
@@ -289,6 +297,7 @@ impl<E: Copy + Default> Queue<E> {
 
     /// Single words sort much faster than entries. Each has the time within the bucket, the order
     /// and a position, if those fit.
+    #[inline(never)]
     fn sort_due(&mut self) {
         const POSITION_BITS: u32 = 7;
         const ORDER_BITS: u32 = u64::BITS - BUCKET_BITS - POSITION_BITS;
@@ -309,15 +318,10 @@ impl<E: Copy + Default> Queue<E> {
         std::mem::swap(due, &mut self.sorted);
     }
 
-    /// Out of line, like `pop_from_heap`, to keep the common path short.
+    /// Out of line, to keep the common path short.
     #[inline(never)]
     fn push_on_heap(&mut self, key: Key, event: E) {
         self.heap.push(Entry { key, event });
-    }
-
-    #[inline(never)]
-    fn pop_from_heap(&mut self) -> Option<Entry<E>> {
-        self.heap.pop()
     }
 }
 

@@ -1,6 +1,5 @@
 //! The scheduler's data, and its queue of events.
 
-use std::collections::BTreeMap;
 use std::rc::Weak;
 
 use super::records::{Current, Event, Hint, Lane, Probe, Spin, TaskInfo, Wait};
@@ -20,8 +19,8 @@ pub(crate) struct Scheduler<Reply> {
     pub(super) has_polled: bool,
     /// The latest instant, and the count of events when it began.
     pub(super) instant: (u64, u64),
-    /// Each task's, by its slot, and that of all tasks together.
-    pub(super) spins: BTreeMap<u32, (Option<TaskId>, Spin)>,
+    /// That of no task and then each task's, by its slot, and that of all tasks together.
+    pub(super) spins: Vec<(Option<TaskId>, Spin)>,
     pub(super) spin: Spin,
     pub(super) probes: Vec<Weak<dyn Probe>>,
     /// Those of them that are asked before each event.
@@ -50,7 +49,7 @@ impl<Reply: Default> Scheduler<Reply> {
             events: 0,
             has_polled: false,
             instant: (0, 0),
-            spins: BTreeMap::new(),
+            spins: Vec::new(),
             spin: Spin::default(),
             probes: Vec::new(),
             hinted: Vec::new(),

@@ -74,7 +74,8 @@ pub(crate) enum TaskKind {
 pub(crate) enum Waiting {
     #[default]
     Unknown,
-    Wait(u32),
+    /// As wide as the others, so that a note is written and copied in the same two halves.
+    Wait(usize),
     Inbox(&'static Method),
     Task(&'static Location<'static>),
     DeadHandle,

@@ -70,10 +70,11 @@ impl<Reply: Default> Scheduler<Reply> {
             .filter_map(|probe| probe.upgrade()?.awaited())
             .collect();
         let sentences = tasks.into_iter().map(|(id, task)| {
-            let waiting = (named.get(&id.slot())).map_or(task.waiting, |&slot| Waiting::Wait(slot));
+            let waiting =
+                (named.get(&id.slot())).map_or(task.waiting, |&slot| Waiting::Wait(slot as usize));
             let what = match waiting {
                 _ if self.is_paused(task.node) => "its node to resume",
-                Waiting::Wait(slot) => match self.pending.waits[slot].call {
+                Waiting::Wait(slot) => match self.pending.waits[slot as u32].call {
                     Some(call) => &format!(
                         "a reply to {} #{} from {}",
                         call.method.name,

@@ -109,8 +109,9 @@ impl<Reply: Default> Scheduler<Reply> {
         *cause = cause.or(task.cause);
         (task.queued, task.cause) = (0, *cause);
         self.current.begin(node, id, &waker);
-        if let TaskKind::Boot = task.kind {
-            (self.lanes[node as usize].unpolled_boot, self.has_polled) = (None, true);
+        let boot = &mut self.lanes[node as usize].unpolled_boot;
+        if *boot == Some(id) {
+            (*boot, self.has_polled) = (None, true);
         }
         Some((body, waker))
     }

@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::task::{Context, Poll};
 
 use super::agenda::Scheduler;
-use super::records::{Event, Purpose, Spin, Waiting};
-use crate::kernel::executor::{TaskId, Waiter};
+use super::records::{Event, Purpose, Spin, TaskKind, Waiting};
+use crate::kernel::executor::Waiter;
 use crate::trace::digest::Tag;
 use crate::trace::event::What;
 use crate::trace::recorder::{Cause, Recorder};
@@ -61,10 +61,11 @@ impl<Reply: Default> Scheduler<Reply> {
     #[cold]
     fn spin(&mut self, node: u32) -> (u64, u64) {
         let (now, local, task) = (self.now(), self.local_now(node), self.current.task);
-        let (owner, own) = self
-            .spins
-            .entry(task.map_or(u32::MAX, TaskId::slot))
-            .or_default();
+        let position = task.map_or(0, |task| task.slot() as usize + 1);
+        if self.spins.len() <= position {
+            self.spins.resize_with(position + 1, Default::default);
+        }
+        let (owner, own) = &mut self.spins[position];
         if std::mem::replace(owner, task) != task {
             *own = Spin::default();
         }
@@ -94,7 +95,7 @@ impl<Reply: Default> Scheduler<Reply> {
             return Poll::Ready(std::mem::take(&mut self.pending.waits.release(slot).reply));
         }
         if !self.current.register(&mut wait.waiter, context) {
-            self.note_waiting(Waiting::Wait(slot));
+            self.note_waiting(Waiting::Wait(slot as usize));
         }
         Poll::Pending
     }
@@ -110,12 +111,20 @@ impl<Reply: Default> Scheduler<Reply> {
         waiter
     }
 
+    pub(crate) fn wait_count(&self) -> usize {
+        self.pending.waits.in_use()
+    }
+
     /// Reads a wait and its task, only to bring them into the cache.
+    #[inline(always)]
     pub(crate) fn touch_wait(&self, slot: u32) {
         let wait = &self.pending.waits[slot];
         black_box((wait.is_pending, wait.key.at));
         if let Waiter::Task(task) = wait.waiter {
-            self.pending.tasks.touch(task);
+            black_box(matches!(
+                self.pending.tasks.touch(task).kind,
+                TaskKind::Boot
+            ));
         }
     }
 

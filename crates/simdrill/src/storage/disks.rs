@@ -40,9 +40,11 @@ pub(crate) struct Attempt<'a> {
     sync: Option<NameSync>,
 }
 
-/// What an operation read.
+/// What an operation read, if anything.
+pub(crate) type Answer = Option<Box<Found>>;
+
 #[derive(Default)]
-pub(crate) struct Answer {
+pub(crate) struct Found {
     pub(crate) bytes: Vec<u8>,
     pub(crate) names: Vec<String>,
 }
@@ -77,7 +79,7 @@ impl Disks {
     }
 
     /// Begins the operation that was drawn last.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin<'a>(
         &mut self,
         node: u32,
@@ -117,7 +119,7 @@ impl Disks {
         now: u64,
         trace: &mut Recorder,
     ) -> io::Result<Answer> {
-        let (operation, name) = (attempt.operation, attempt.name);
+        let (operation, name) = (&attempt.operation, attempt.name);
         let result = attempt.carry_out(self.store(attempt.node), is_full, now);
         let words = [
             node_hash,
@@ -200,15 +202,15 @@ impl Disks {
 impl Attempt<'_> {
     #[inline(always)]
     fn carry_out(&self, store: &mut Store, is_full: bool, now: u64) -> io::Result<Answer> {
-        let (name, trouble, mut answer) = (self.name, self.trouble, Answer::default());
+        let (name, trouble, mut answer) = (self.name, &self.trouble, Answer::None);
         if self.operation.reach(|| store.len(name)) > FILE_BYTES_MAX {
             let why = "a simulated file holds at most 1 GiB";
             return Err(io::Error::new(ErrorKind::FileTooLarge, why));
         }
         let mut fails = is_full || trouble.failure.is_some();
         let mut dropped = 0;
-        match (self.operation, &self.sync) {
-            (Operation::Write(place, bytes), _) => {
+        match (&self.operation, &self.sync) {
+            (&Operation::Write(place, bytes), _) => {
                 let count = bytes.len() as u64;
                 let written = if is_full {
                     store.room(name, place, count)
@@ -221,9 +223,9 @@ impl Attempt<'_> {
             (_, Some(sync)) if fails => dropped = sync.fail(trouble.word),
             (_, Some(sync)) => fails = !store.finish_sync(sync),
             _ if fails => {}
-            (Operation::Read, _) => answer.bytes = store.read(name)?,
-            (Operation::List, _) => answer.names = store.names(),
-            (Operation::Truncate(length), _) => store.resize(name, length)?,
+            (Operation::Read, _) => answer.get_or_insert_default().bytes = store.read(name)?,
+            (Operation::List, _) => answer.get_or_insert_default().names = store.names(),
+            (&Operation::Truncate(length), _) => store.resize(name, length)?,
             (Operation::Rename(to), _) => store.rename(name, Some(to))?,
             (Operation::Remove, _) => store.rename(name, None)?,
             (Operation::Sync, None) => unreachable!("a sync knows what it covers"),

@@ -7,6 +7,8 @@ use super::change::Destination;
 use super::file::{FileBytes, SyncPoint};
 
 const WAITING_BYTES_MAX: usize = 1 << 20;
+/// Room for the first few appends, which spares most logs their first doublings.
+const WAITING_BYTES_FIRST: usize = 512;
 
 #[derive(Default)]
 pub(super) struct GrowingFile {
@@ -29,6 +31,9 @@ impl GrowingFile {
             && self.file.is_settled()
             && self.appended.len() + bytes.len() <= WAITING_BYTES_MAX;
         if can_wait {
+            if self.appended.is_empty() {
+                self.appended.reserve(WAITING_BYTES_FIRST.max(bytes.len()));
+            }
             self.appended.extend_from_slice(bytes);
         } else {
             self.whole().write(offset, bytes, destination);

@@ -34,7 +34,7 @@ impl Place {
 }
 
 impl Operation<'_> {
-    pub(crate) fn access(self) -> DiskAccess {
+    pub(crate) fn access(&self) -> DiskAccess {
         match self {
             Operation::Write(..) => DiskAccess::Write,
             Operation::Sync => DiskAccess::Sync,
@@ -42,7 +42,7 @@ impl Operation<'_> {
         }
     }
 
-    pub(crate) fn verb(self) -> &'static str {
+    pub(crate) fn verb(&self) -> &'static str {
         match self {
             Operation::Read => "read",
             Operation::List => "list",
@@ -55,8 +55,9 @@ impl Operation<'_> {
     }
 
     /// How long the file must be afterwards, at least.
-    pub(super) fn reach(self, file_length: impl FnOnce() -> u64) -> u64 {
-        match self {
+    #[inline(always)]
+    pub(super) fn reach(&self, file_length: impl FnOnce() -> u64) -> u64 {
+        match *self {
             Operation::Write(place, bytes) => place
                 .offset(file_length())
                 .saturating_add(bytes.len() as u64),
@@ -65,8 +66,9 @@ impl Operation<'_> {
         }
     }
 
-    pub(super) fn hash(self) -> u64 {
-        let (tag, argument) = match self {
+    #[inline(always)]
+    pub(super) fn hash(&self) -> u64 {
+        let (tag, argument) = match *self {
             Operation::Read => (1, 0),
             Operation::List => (2, 0),
             Operation::Write(Place::Whole, bytes) => (3, of_bytes(bytes)),
@@ -80,8 +82,8 @@ impl Operation<'_> {
         mix(argument, tag)
     }
 
-    pub(super) fn describe(self, name: &str) -> String {
-        match self {
+    pub(super) fn describe(&self, name: &str) -> String {
+        match *self {
             Operation::Read => format!("read {name}"),
             Operation::List => "list files".to_owned(),
             Operation::Write(Place::Whole, bytes) => {

@@ -15,7 +15,7 @@ use super::loss::names_kept;
 use super::operation::{Operation, Place};
 use crate::kernel::hash::{mix, of_name};
 
-const SPARE_BYTES_MAX: usize = 1_024;
+const SPARE_BYTES_MAX: usize = 16 << 10;
 
 type FileRef = Rc<RefCell<GrowingFile>>;
 type Names = BTreeMap<Rc<str>, FileRef>;

@@ -17,14 +17,15 @@ impl World {
     #[inline(always)]
     pub(super) fn receive(&self, mut state: Borrow<'_>, slot: u32, key: Key, is_new: bool) {
         let message = state.network.unpark(slot);
-        if is_new && let Some(reason) = state.obstacle(&message) {
+        let to = message.envelope.to;
+        let is_up = state.nodes.is_up(to);
+        if is_new && let Some(reason) = state.obstacle(&message, is_up) {
             let (now, state) = (state.now(), &mut *state);
             return state.network.lose(message, reason, now, &mut state.trace);
         }
-        let to = message.envelope.to;
         let is_behind = is_new && state.scheduler.is_behind(to);
         let is_late = is_behind || state.scheduler.unpolled_boot(to).is_some();
-        if is_late || !state.nodes.is_up(to) {
+        if is_late || !is_up {
             std::hint::cold_path();
             if state.is_for_machine(&message.envelope) {
                 return self.receive_in_machine(state, &message);
@@ -83,11 +84,11 @@ impl World {
 impl State {
     /// Why a message that is due does not get to its node, if it does not.
     #[inline(always)]
-    fn obstacle(&mut self, message: &Message) -> Option<DropReason> {
+    fn obstacle(&mut self, message: &Message, is_up: bool) -> Option<DropReason> {
         if self.is_cut(&message.envelope) && !self.faults.spares(message.word) {
             return Some(DropReason::Partition);
         }
-        if !self.nodes.is_up(message.envelope.to) && !self.is_for_machine(&message.envelope) {
+        if !is_up && !self.is_for_machine(&message.envelope) {
             return Some(DropReason::Down);
         }
         if self.trace.novelty.is_some() {

@@ -43,7 +43,9 @@ impl State {
     ) -> Attempt<'a> {
         let now = self.now();
         self.storage.land(node, now, now, &mut self.trace);
-        self.note(node, Sign::Disk(operation.verb(), name));
+        if self.trace.novelty.is_some() {
+            self.note(node, Sign::Disk(operation.verb(), name));
+        }
         let trouble = self.begin_access(node, operation.access());
         self.storage.begin(node, operation, name, trouble)
     }

@@ -1,6 +1,6 @@
 //! Brings what the next events will need into the processor's cache. It changes nothing.
 //!
-//! With thousands of nodes, an event spends most of its time waiting for memory, one pointer after
+//! With thousands of nodes or tasks, an event spends most of its time waiting for memory, one pointer after
 //! another. The reads of different events do not depend on each other, so made together they overlap.
 
 use std::hint::black_box;
@@ -11,11 +11,20 @@ use crate::scheduler::Event;
 
 /// With fewer messages in flight, all that they lead to is in the cache already.
 const MESSAGES_MIN: usize = 512;
+/// The same for sleeps and deadlines.
+const WAITS_MIN: usize = 256;
 
 impl State {
     /// Each pass is short, and follows pointers that the one before has fetched.
     #[inline(never)]
     pub(super) fn look_ahead(&self) {
+        if self.scheduler.wait_count() >= WAITS_MIN {
+            for event in self.scheduler.upcoming() {
+                if let Event::Wait(slot) = event {
+                    self.scheduler.touch_wait(slot);
+                }
+            }
+        }
         if self.network.parked_count() < MESSAGES_MIN {
             return;
         }

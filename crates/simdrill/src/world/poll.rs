@@ -68,14 +68,16 @@ impl World {
     #[inline(never)]
     pub(super) fn check_invariants(&self, last_ran: Option<u32>) {
         // A node that has just crashed still has its values exposed. They are checked once it is cleared.
-        if !self.state.borrow().remains.is_empty() {
+        let state = self.state.borrow();
+        if !state.remains.is_empty() {
             return;
         }
+        let now = state.now();
+        drop(state);
         if self.watch.lenses.are_states_kept.get() {
             self.note_states(last_ran);
         }
         pass_to(|| Actor::Check);
-        let now = self.state.borrow().now();
         if let Err((name, message)) = self.watch.check(now, last_ran) {
             self.state
                 .borrow_mut()

@@ -29,13 +29,18 @@ pub(crate) struct Watch {
     pub(crate) inspector: Cell<Option<Inspector>>,
     pub(crate) lenses: Lenses,
     invariants: RefCell<Vec<(String, Check)>>,
-    /// Sorted by node name.
-    values: RefCell<Vec<Value>>,
-    /// By node, where its values are.
-    places: RefCell<Vec<Range<usize>>>,
+    values: RefCell<Values>,
     types_exposed: RefCell<Vec<TypeId>>,
     /// The types that an invariant looked for and did not find.
     types_missed: RefCell<Vec<(TypeId, &'static str)>>,
+}
+
+#[derive(Default)]
+struct Values {
+    /// Sorted by node name.
+    all: Vec<Value>,
+    /// By node, where its own are.
+    places: Vec<Range<usize>>,
 }
 
 struct Value {
@@ -101,16 +106,17 @@ impl Watch {
             inspect(&value);
         }
         let (mut values, kind) = (self.values.borrow_mut(), TypeId::of::<T>());
-        let mut own = values[self.place_of(node)].iter_mut();
+        let place = values.place_of(node);
+        let mut own = values.all[place].iter_mut();
         let own = own.find(|own| own.kind == kind);
         if let Some(old) = own.and_then(|own| own.value.downcast_mut::<T>()) {
             let old = std::mem::replace(old, value);
             drop(values);
             return drop(old);
         }
-        let position = values.partition_point(|other| other.name <= *name);
+        let position = values.all.partition_point(|other| other.name <= *name);
         let (name, value) = (name.clone(), Box::new(value));
-        values.insert(
+        values.all.insert(
             position,
             Value {
                 node,
@@ -119,7 +125,7 @@ impl Watch {
                 value,
             },
         );
-        self.note_places(&values);
+        values.note_places();
         let mut types = self.types_exposed.borrow_mut();
         if !types.contains(&kind) {
             types.push(kind);
@@ -151,10 +157,10 @@ impl Watch {
         read: impl FnOnce(&Exposed<'_>) -> T,
     ) -> T {
         let values = self.values.borrow();
-        let last_ran = &values[last_ran.map_or(0..0, |node| self.place_of(node))];
+        let last_ran = &values.all[last_ran.map_or(0..0, |node| values.place_of(node))];
         read(&Exposed {
             watch: self,
-            values: &values,
+            values: &values.all,
             now,
             last_ran,
         })
@@ -172,7 +178,7 @@ impl Watch {
 
     pub(super) fn for_values_of(&self, node: u32, mut read: impl FnMut(&dyn Any)) {
         let values = self.values.borrow();
-        let own = values.iter().filter(|value| value.node == node);
+        let own = values.all.iter().filter(|value| value.node == node);
         own.for_each(|own| read(&*own.value));
     }
 
@@ -192,27 +198,32 @@ impl Watch {
     }
 
     pub(super) fn clear_node(&self, node: u32) {
-        let cleared: Vec<_> = self
-            .values
-            .borrow_mut()
-            .extract_if(.., |value| value.node == node)
-            .collect();
-        self.note_places(&self.values.borrow());
+        let mut values = self.values.borrow_mut();
+        let cleared: Vec<_> = (values.all.extract_if(.., |value| value.node == node)).collect();
+        values.note_places();
+        drop(values);
         drop(cleared);
         if self.lenses.are_states_kept.get() {
             self.lenses.cleared.borrow_mut().push(node);
         }
     }
 
+    pub(super) fn clear(&self) {
+        drop((self.values.take(), self.invariants.take()));
+        self.lenses.clear();
+    }
+}
+
+impl Values {
     #[inline]
     fn place_of(&self, node: u32) -> Range<usize> {
-        (self.places.borrow().get(node as usize).cloned()).unwrap_or_default()
+        self.places.get(node as usize).cloned().unwrap_or_default()
     }
 
-    fn note_places(&self, values: &[Value]) {
-        let (mut places, mut start) = (self.places.borrow_mut(), 0);
+    fn note_places(&mut self) {
+        let (places, mut start) = (&mut self.places, 0);
         places.clear();
-        for own in values.chunk_by(|a, b| a.node == b.node) {
+        for own in self.all.chunk_by(|a, b| a.node == b.node) {
             let node = own[0].node as usize;
             if places.len() <= node {
                 places.resize(node + 1, 0..0);
@@ -220,11 +231,5 @@ impl Watch {
             places[node] = start..start + own.len();
             start += own.len();
         }
-    }
-
-    pub(super) fn clear(&self) {
-        self.places.take();
-        drop((self.values.take(), self.invariants.take()));
-        self.lenses.clear();
     }
 }

@@ -1,5 +1,7 @@
 //! Spawning, sleeping, and other people's combinators.
 
+use std::pin::pin;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -68,6 +70,20 @@ fn a_timeout_ends_at_the_earlier_of_its_future_and_its_deadline() {
                 .is_err()
         );
         assert_eq!(node.now(), ms(13));
+    });
+}
+
+#[test]
+fn a_timeout_drops_its_future_as_it_ends_even_if_it_is_itself_kept() {
+    run(async |node| {
+        let held = Rc::new(());
+        let own = held.clone();
+        let mut timeout = pin!(node.timeout(ms(1), async move {
+            std::future::pending::<()>().await;
+            drop(own);
+        }));
+        assert!(timeout.as_mut().await.is_err());
+        assert_eq!(Rc::strong_count(&held), 1);
     });
 }
 

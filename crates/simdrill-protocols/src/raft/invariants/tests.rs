@@ -52,7 +52,7 @@ fn entry(term: Term, key: &str) -> Entry {
     let command = Rc::new(Command {
         client: 1,
         number: 1,
-        input: KvInput::get(key),
+        input: (&KvInput::get(key)).into(),
     });
     Entry { term, command }
 }

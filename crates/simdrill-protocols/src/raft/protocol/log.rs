@@ -118,6 +118,10 @@ impl Log {
         self.is_snapshot_unsaved = true;
     }
 
+    pub(crate) fn has_change(&self) -> bool {
+        self.is_snapshot_unsaved || self.unsaved_from.is_some()
+    }
+
     /// What has changed since the last call.
     #[inline]
     pub(crate) fn take_change(&mut self) -> Option<LogChange<'_>> {

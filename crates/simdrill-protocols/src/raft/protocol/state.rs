@@ -94,9 +94,12 @@ impl Raft {
 
     #[inline]
     pub(crate) fn take_change(&mut self) -> Option<Change<'_>> {
-        let (ballot, log) = (self.ballot, self.log.take_change());
+        let ballot = self.ballot;
         let is_new = std::mem::replace(&mut self.ballot_saved, ballot) != ballot;
-        (is_new || log.is_some()).then_some(Change { ballot, log })
+        (is_new || self.log.has_change()).then(|| Change {
+            ballot,
+            log: self.log.take_change(),
+        })
     }
 
     /// Hands each message that is ready to `send`, oldest first.
