@@ -26,6 +26,9 @@ mod pool;
 mod server;
 #[cfg(sealed)]
 #[allow(unsafe_code)]
+mod spawning;
+#[cfg(sealed)]
+#[allow(unsafe_code)]
 mod stack;
 #[cfg(sealed)]
 #[allow(unsafe_code)]

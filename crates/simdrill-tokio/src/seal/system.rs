@@ -1,6 +1,6 @@
 //! The C functions for clocks, entropy and what cannot be simulated, and `fork`.
 
-use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
+use std::ffi::{c_int, c_long, c_uint, c_void};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -11,18 +11,15 @@ use simdrill::{Sim, driver};
 
 use super::caches::Caches;
 use super::choices::Choices;
-use super::entropy;
 use super::statics::{self, Audit};
 use super::wire::Briefing;
+use super::{entropy, spawning};
 use crate::calls;
 use crate::os::errno::answer;
 use crate::os::{Errno, interpose};
 use crate::thread::clocks;
 use crate::thread::guard::{self, Escape, refuses};
 use crate::thread::lending;
-
-/// `fork` and `execveat` are left to the launcher of programs, which a sealed run may have as nodes.
-const STARTS_A_PROCESS: [c_long; 3] = [libc::SYS_clone, libc::SYS_clone3, libc::SYS_execve];
 
 interpose! {
     extern "C";
@@ -67,7 +64,7 @@ interpose! {
         if number == libc::SYS_socket && refuses(Escape::Socket) {
             return denied().into();
         }
-        if STARTS_A_PROCESS.contains(&number) && refuses(Escape::Process) {
+        if spawning::refuses_system_call(number) {
             return denied().into();
         }
         // SAFETY: the caller passes what this system call takes.
@@ -77,43 +74,6 @@ interpose! {
         // SAFETY: this system call's first two arguments are a buffer and its length.
         let draw = || unsafe { fill(std::ptr::with_exposed_provenance_mut(a), b) };
         (number == libc::SYS_getrandom).then(draw).flatten().map(|()| b as c_long)
-    }
-
-    fn fork() -> pid_t {
-        refuses(Escape::Process).then(denied)
-    }
-    fn posix_spawnp(
-        id: *mut pid_t, file: *const c_char, actions: *const c_void, options: *const c_void,
-        arguments: *const c_void, environment: *const c_void
-    ) -> c_int {
-        refuses(Escape::Process).then_some(libc::EPERM)
-    }
-    fn posix_spawn(
-        id: *mut pid_t, path: *const c_char, actions: *const c_void, options: *const c_void,
-        arguments: *const c_void, environment: *const c_void
-    ) -> c_int {
-        refuses(Escape::Process).then_some(libc::EPERM)
-    }
-    fn system(command: *const c_char) -> c_int {
-        refuses(Escape::Process).then(denied)
-    }
-    fn popen(command: *const c_char, mode: *const c_char) -> *mut libc::FILE {
-        refuses(Escape::Process).then(|| answer(Err(Errno(libc::EPERM))))
-    }
-    fn execv(path: *const c_char, arguments: *const c_void) -> c_int {
-        refuses(Escape::Process).then(denied)
-    }
-    fn execve(path: *const c_char, arguments: *const c_void, environment: *const c_void) -> c_int {
-        refuses(Escape::Process).then(denied)
-    }
-    fn execvpe(file: *const c_char, arguments: *const c_void, environment: *const c_void) -> c_int {
-        refuses(Escape::Process).then(denied)
-    }
-    fn fexecve(file: c_int, arguments: *const c_void, environment: *const c_void) -> c_int {
-        refuses(Escape::Process).then(denied)
-    }
-    fn execvp(file: *const c_char, arguments: *const c_void) -> c_int {
-        refuses(Escape::Process).then(denied)
     }
 }
 
@@ -139,7 +99,7 @@ impl Fork {
         // SAFETY: the copy has only this thread, and glibc's allocator survives a fork. The test
         // harness's thread holds no lock. One that a thread of the test holds stays locked in the
         // copy, which guards what it was changing and fails a run that wants it.
-        match unsafe { fork() } {
+        match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 let mut files = libc::rlimit {

@@ -7,6 +7,11 @@ use simdrill_tokio::Seal;
 
 use crate::fixture::{alone, assert_fails};
 
+#[allow(unsafe_code)]
+unsafe extern "C" {
+    fn vfork() -> libc::pid_t;
+}
+
 fn hang() {
     loop {
         std::hint::spin_loop();
@@ -136,8 +141,19 @@ fn the_c_librarys_ways_to_start_a_program_fail_the_run() {
     use std::ptr::{null, null_mut};
 
     // SAFETY: the strings end in a zero byte, and the lists in null.
-    let starts: [fn(); 8] = unsafe {
-        [
+    let starts: &[fn()] = unsafe {
+        &[
+            || _ = libc::fork(),
+            || _ = vfork(),
+            || _ = libc::daemon(1, 1),
+            || _ = libc::execl(c"/bin/true".as_ptr(), null()),
+            || _ = libc::execlp(c"true".as_ptr(), null()),
+            || _ = libc::execle(c"/bin/true".as_ptr(), null(), null::<u8>()),
+            || _ = libc::syscall(libc::SYS_execveat, 0, c"/bin/true".as_ptr(), 0, 0, 0),
+            #[cfg(target_arch = "x86_64")]
+            || _ = libc::syscall(libc::SYS_fork),
+            #[cfg(target_arch = "x86_64")]
+            || _ = libc::syscall(libc::SYS_vfork),
             || _ = libc::system(c"true".as_ptr()),
             || _ = libc::popen(c"true".as_ptr(), c"r".as_ptr()),
             || {
@@ -151,9 +167,34 @@ fn the_c_librarys_ways_to_start_a_program_fail_the_run() {
             || _ = libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0),
         ]
     };
-    for start in starts {
+    for &start in starts {
         crate::fixture::assert_fails(FailureKind::Misuse, &["a real process"], |sim| {
             alone(sim, async move |_| start())
         });
     }
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn outside_a_run_vfork_returns_twice_and_execl_gets_all_its_arguments() {
+    let [shell, option, script, one] = [
+        c"/bin/sh",
+        c"-c",
+        c"exit $(($1 + $2 + $3 + $4 + $5 + $6 + $7))",
+        c"1",
+    ]
+    .map(std::ffi::CStr::as_ptr);
+    let (end, mut status) = (std::ptr::null::<u8>(), 0);
+    // SAFETY: the child only execs or exits, and the list ends in null.
+    unsafe {
+        let id = vfork();
+        if id == 0 {
+            libc::execl(
+                shell, shell, option, script, shell, one, one, one, one, one, one, one, end,
+            );
+            libc::_exit(1);
+        }
+        libc::waitpid(id, &mut status, 0);
+    }
+    assert_eq!(libc::WEXITSTATUS(status), 7);
 }

@@ -4,6 +4,7 @@
 
 mod access;
 mod disk;
+mod launching;
 mod runtime;
 
 pub use self::access::{
@@ -15,6 +16,7 @@ pub use self::disk::{
     attach_volume, begin_disk_access, digest_disk_access, finds_no_room, note_disk_access,
     reach_sync,
 };
+pub use self::launching::{is_launching, launching};
 pub use self::runtime::{NodeDriver, drive};
 pub use crate::explore::{SeedRunner, runs_without_steps, with_story};
 pub use crate::kernel::actor::{Actor, follow_actors};

@@ -14,6 +14,7 @@ use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{Pid, getpid};
+use simdrill::driver::launching;
 
 use super::filter;
 use super::layout::{
@@ -63,7 +64,7 @@ impl RealProcess {
         let parent = getpid();
         // SAFETY: the copy makes only system calls before it execs or exits. It is the raw call
         // because a sealed run refuses the C library's `fork`.
-        let id = match unsafe { libc::syscall(libc::SYS_fork) } {
+        let id = match launching(|| unsafe { libc::syscall(libc::SYS_fork) }) {
             -1 => return Err(LaunchError::Forbidden(STEPS[0])),
             // SAFETY: this is the copy, and both lists hold C strings and end in null.
             0 => unsafe {
@@ -242,14 +243,16 @@ unsafe fn become_program(
         // Kernels before 5.9 lack this, and the program cannot reach what stays open.
         libc::syscall(libc::SYS_close_range, 2_usize, u32::MAX as usize, zero);
         let (arguments, environment) = (arguments.as_ptr(), environment.as_ptr());
-        libc::syscall(
-            libc::SYS_execveat,
-            EXECUTABLE_DESCRIPTOR,
-            c"".as_ptr(),
-            arguments,
-            environment,
-            libc::AT_EMPTY_PATH,
-        );
+        launching(|| {
+            libc::syscall(
+                libc::SYS_execveat,
+                EXECUTABLE_DESCRIPTOR,
+                c"".as_ptr(),
+                arguments,
+                environment,
+                libc::AT_EMPTY_PATH,
+            )
+        });
     }
     Errno::last_raw()
 }
