@@ -2,10 +2,11 @@
 //!
 //! A chunk's bytes never change once it has been sent, so chunks that arrive never overlap.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::mem::replace;
 
 use crate::packet::{Chunk, Progress};
+use crate::piece::Piece;
 
 pub(crate) const CHUNK_BYTES_MAX: usize = 1_460;
 /// The size of the send buffer, and of the receive buffer.
@@ -29,7 +30,8 @@ pub(crate) struct Sender {
 #[derive(Default)]
 pub(crate) struct Receiver {
     pub(crate) unread: VecDeque<u8>,
-    early: BTreeMap<u64, Chunk>,
+    /// In order of offset.
+    early: VecDeque<Chunk>,
     received: u64,
     advertised: u64,
     stamp_latest: u64,
@@ -55,18 +57,22 @@ impl Sender {
     }
 
     /// The offset up to which the peer has acknowledged all.
+    #[inline]
     pub(crate) fn delivered(&self) -> u64 {
         (self.unacknowledged.front()).map_or(self.written, |chunk| chunk.offset)
     }
 
+    #[inline]
     pub(crate) fn is_idle(&self) -> bool {
         self.unacknowledged.is_empty()
     }
 
+    #[inline]
     pub(crate) fn has_sent_any(&self) -> bool {
         self.sent > 0
     }
 
+    #[inline]
     pub(crate) fn room(&self) -> usize {
         BUFFER_BYTES.saturating_sub(self.written - self.delivered()) as usize
     }
@@ -76,49 +82,49 @@ impl Sender {
         if waiting >= SEPARATE_WRITES_MAX
             && let Some(last) = self.unacknowledged.back_mut()
         {
-            let (joined, rest) =
-                bytes.split_at(bytes.len().min(CHUNK_BYTES_MAX - last.bytes.len()));
-            last.bytes.extend_from_slice(joined);
+            bytes = last.bytes.fill(bytes, CHUNK_BYTES_MAX);
             self.written = last.end();
-            bytes = rest;
         }
-        for piece in bytes.chunks(CHUNK_BYTES_MAX) {
-            self.push(piece.to_vec());
+        if !bytes.is_empty() {
+            Piece::cut(bytes, CHUNK_BYTES_MAX).for_each(|piece| self.push(piece));
         }
     }
 
     pub(crate) fn close(&mut self) {
         if !replace(&mut self.is_closed, true) {
-            self.push(Vec::new());
+            self.push(Piece::default());
             self.has_changed = true;
         }
     }
 
     /// `margin` is how much later a chunk may arrive than one that was sent after it.
+    #[inline]
     pub(crate) fn note(&mut self, progress: Progress, margin: u64) -> Gain {
-        // Most acknowledge one chunk or none, which a binary search is slow to find.
-        let chunks = self.unacknowledged.iter();
-        let count = (chunks.take_while(|chunk| chunk.end() <= progress.received)).count();
+        let (is_delivered, mut count) = (|chunk: &mut Chunk| chunk.end() <= progress.received, 0);
+        while self.unacknowledged.pop_front_if(is_delivered).is_some() {
+            count += 1;
+        }
         let has_room = progress.limit > self.limit && self.sent == 0;
         self.limit = self.limit.max(progress.limit);
         self.lost_before = self.lost_before.max(progress.echo.saturating_sub(margin));
         if count == 0 {
             return if has_room { Gain::Room } else { Gain::Nothing };
         }
-        self.unacknowledged.drain(..count);
         self.sent -= count;
         self.has_changed = true;
         Gain::Delivery
     }
 
     /// Sends the oldest chunk again if it has timed out, or else all that are known to be lost.
+    #[inline]
     pub(crate) fn resend(&mut self, stamp: u64, is_timeout: bool, mut send: impl FnMut(&Chunk)) {
         let lost_before = self.lost_before;
         let count = match self.unacknowledged.front() {
             Some(oldest) if oldest.stamp < lost_before => self.sent,
             _ => self.sent.min(is_timeout.into()),
         };
-        for (position, chunk) in self.unacknowledged.range_mut(..count).enumerate() {
+        for position in 0..count {
+            let chunk = &mut self.unacknowledged[position];
             if position == 0 || chunk.stamp < lost_before {
                 chunk.stamp = stamp;
                 send(chunk);
@@ -127,16 +133,18 @@ impl Sender {
     }
 
     /// Sends the chunks that have not been sent, as far as the peer has room.
+    #[inline]
     pub(crate) fn send(&mut self, stamp: u64, mut send: impl FnMut(&Chunk)) {
-        let fits = |chunk: &&mut Chunk| chunk.offset + chunk.bytes.len() as u64 <= self.limit;
-        for chunk in self.unacknowledged.range_mut(self.sent..).take_while(fits) {
+        while let Some(chunk) = self.unacknowledged.get_mut(self.sent)
+            && chunk.offset + chunk.bytes.len() as u64 <= self.limit
+        {
             chunk.stamp = stamp;
             send(chunk);
             self.sent += 1;
         }
     }
 
-    fn push(&mut self, bytes: Vec<u8>) {
+    fn push(&mut self, bytes: Piece) {
         let chunk = Chunk {
             offset: self.written,
             stamp: 0,
@@ -155,10 +163,12 @@ impl Receiver {
         }
     }
 
+    #[inline]
     pub(crate) fn has_ended(&self) -> bool {
         self.is_closed || self.is_shut
     }
 
+    #[inline]
     pub(crate) fn progress(&self) -> Progress {
         Progress {
             received: self.received,
@@ -167,11 +177,13 @@ impl Receiver {
         }
     }
 
+    #[inline]
     pub(crate) fn note_advertised(&mut self) {
         self.advertised = self.progress().limit;
     }
 
     /// Whether reads have made so much room that the peer should hear of it.
+    #[inline]
     pub(crate) fn has_room_to_tell(&self) -> bool {
         self.progress().limit >= self.advertised + BUFFER_BYTES / 2
     }
@@ -185,17 +197,28 @@ impl Receiver {
         count
     }
 
+    pub(crate) fn consume(&mut self, count: usize) {
+        if count == self.unread.len() {
+            self.unread.clear();
+        } else {
+            self.unread.drain(..count);
+        }
+    }
+
     pub(crate) fn insert(&mut self, chunk: Chunk) {
         self.stamp_latest = self.stamp_latest.max(chunk.stamp);
         if chunk.offset > self.received {
-            self.early.insert(chunk.offset, chunk);
+            let place = (self.early).binary_search_by_key(&chunk.offset, |early| early.offset);
+            if let Err(position) = place {
+                self.early.insert(position, chunk);
+            }
         } else if chunk.offset == self.received {
             let mut next = Some(chunk);
             while let Some(chunk) = next {
                 self.received = chunk.end();
                 self.is_closed = chunk.bytes.is_empty();
-                self.unread.extend(&chunk.bytes);
-                next = self.early.remove(&self.received);
+                self.unread.extend(&*chunk.bytes);
+                next = (self.early).pop_front_if(|early| early.offset == self.received);
             }
             self.has_changed = true;
         }

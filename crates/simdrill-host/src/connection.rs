@@ -85,14 +85,17 @@ impl Connection {
         }
     }
 
+    #[inline]
     pub(crate) fn is_open(&self) -> bool {
         self.phase == Phase::Open
     }
 
+    #[inline]
     pub(crate) fn unread(&self) -> usize {
         self.receiver.unread.len()
     }
 
+    #[inline]
     pub(crate) fn readiness(&self) -> Readiness {
         let is_read_closed = self.is_read_closed();
         Readiness {
@@ -104,11 +107,13 @@ impl Connection {
         }
     }
 
+    #[inline]
     pub(crate) fn take_error(&mut self) -> Option<Error> {
         self.untold.take()
     }
 
     /// What arrived before a failure can still be read, the end of the stream included.
+    #[inline]
     pub(crate) fn read(&mut self, buffer: &mut [u8], consumes: bool) -> Result<usize> {
         if self.unread() == 0 && !self.receiver.is_closed {
             return match self.take_error() {
@@ -118,7 +123,7 @@ impl Connection {
         }
         let count = self.receiver.copy_to(buffer);
         if consumes {
-            self.receiver.unread.drain(..count);
+            self.receiver.consume(count);
             self.owes_ack |= self.receiver.has_room_to_tell();
         }
         Ok(count)
@@ -165,10 +170,12 @@ impl Connection {
         self.fail(Error::ConnectionReset);
     }
 
+    #[inline]
     fn is_read_closed(&self) -> bool {
         self.phase == Phase::Failed || self.receiver.has_ended()
     }
 
+    #[inline]
     fn is_write_closed(&self) -> bool {
         self.phase == Phase::Failed || self.sender.is_closed
     }
@@ -215,12 +222,17 @@ impl Connection {
     }
 
     /// Tells its socket which sides have changed since the last report.
+    #[inline]
     pub(crate) fn report(&mut self, events: &mut VecDeque<Event>) {
-        if take(&mut self.sender.has_changed) {
-            events.extend(self.owner.map(Event::Writable));
+        if take(&mut self.sender.has_changed)
+            && let Some(owner) = self.owner
+        {
+            events.push_back(Event::Writable(owner));
         }
-        if take(&mut self.receiver.has_changed) {
-            events.extend(self.owner.map(Event::Readable));
+        if take(&mut self.receiver.has_changed)
+            && let Some(owner) = self.owner
+        {
+            events.push_back(Event::Readable(owner));
         }
     }
 
@@ -261,6 +273,7 @@ impl Connection {
     }
 
     /// Whether nothing more can happen, so that the connection can be forgotten.
+    #[inline]
     pub(crate) fn is_over(&self) -> bool {
         self.is_released && (self.phase == Phase::Failed || self.is_finished())
     }
@@ -270,10 +283,12 @@ impl Connection {
         self.is_open() && !self.is_finished()
     }
 
+    #[inline]
     fn is_finished(&self) -> bool {
         self.receiver.is_closed && self.sender.is_closed && self.sender.is_idle()
     }
 
+    #[inline]
     fn awaited(&self) -> Awaited {
         match (self.phase, self.sender.is_idle(), self.is_released) {
             (Phase::Connecting, ..) => Awaited::Accept,
@@ -317,14 +332,15 @@ impl Connection {
     fn note(&mut self, now: Duration, progress: Progress) {
         self.open(now);
         let margin = self.timers.retry_interval().as_micros() as u64 / 2;
-        let round_trip = now.saturating_sub(Duration::from_micros(progress.echo));
+        let round_trip = || now.saturating_sub(Duration::from_micros(progress.echo));
         match self.sender.note(progress, margin) {
-            Gain::Delivery => self.timers.note_progress(Some(round_trip)),
+            Gain::Delivery => self.timers.note_progress(Some(round_trip())),
             Gain::Room => self.timers.note_progress(None),
             Gain::Nothing => {}
         }
     }
 
+    #[inline]
     fn open(&mut self, now: Duration) {
         if matches!(self.phase, Phase::Connecting | Phase::Accepting) {
             self.phase = Phase::Open;

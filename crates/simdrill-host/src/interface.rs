@@ -5,7 +5,7 @@
 
 use std::any::Any;
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::rc::Rc;
@@ -29,8 +29,8 @@ const LINGER: Duration = secs(12);
 pub struct Interface {
     node: Node,
     names: Rc<Names>,
-    /// By where the simulator keeps each name, which is quicker than comparing names.
-    senders: RefCell<BTreeMap<*const u8, (Rc<str>, IpAddr)>>,
+    /// In order of where the simulator keeps each name, which is quicker than comparing names.
+    senders: RefCell<Vec<(Rc<str>, IpAddr)>>,
     segments: RefCell<Inbox<Segment>>,
     datagrams: RefCell<Inbox<Datagram>>,
     looped: RefCell<VecDeque<(IpAddr, Packet)>>,
@@ -144,11 +144,13 @@ impl Interface {
     }
 
     /// Whether packets that the host has sent itself wait for the next `receive`.
+    #[inline]
     pub fn has_looped(&self) -> bool {
         !self.looped.borrow().is_empty()
     }
 
     /// False if no node has the address.
+    #[inline]
     fn send(&self, to: IpAddr, packet: Packet) -> bool {
         match (self.names.name(to), packet.0) {
             (Some(name), Payload::Tcp(segment)) => self.node.send(&name, &segment),
@@ -202,6 +204,7 @@ impl Interface {
     }
 
     /// False if the port is closed, which the timeline shows on the message's own line.
+    #[inline]
     fn hand_over(&self, host: &mut Host, now: Duration, sender: IpAddr, packet: Packet) -> bool {
         let packet = match &self.detour {
             Some(detour) => detour.incoming(sender, packet),
@@ -221,10 +224,17 @@ impl Interface {
         (self.node).log(format_args!("udp {from}>{to} from {sender} is lost, {why}"));
     }
 
+    #[inline]
     fn sender(&self, name: Rc<str>) -> IpAddr {
-        let look_up = || (name.clone(), address_of(&self.names, &name));
         let mut senders = self.senders.borrow_mut();
-        senders.entry(name.as_ptr()).or_insert_with(look_up).1
+        match senders.binary_search_by_key(&name.as_ptr(), |(known, _)| known.as_ptr()) {
+            Ok(position) => senders[position].1,
+            Err(position) => {
+                let address = address_of(&self.names, &name);
+                senders.insert(position, (name, address));
+                address
+            }
+        }
     }
 
     fn wake_driver(&self) {
@@ -331,6 +341,7 @@ impl Request for Datagram {
     type Reply = ();
 }
 
+#[inline]
 fn next_in<M: Request>(
     inbox: &RefCell<Inbox<M>>,
     context: &mut Option<&mut Context<'_>>,

@@ -62,6 +62,7 @@ impl Names {
     }
 
     /// The node that has this address.
+    #[inline]
     pub fn name(&self, address: IpAddr) -> Option<Rc<str>> {
         let IpAddr::V4(address) = address else {
             return None;

@@ -7,6 +7,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use crate::piece::Piece;
+
 /// The ports that a host chooses by itself.
 pub(crate) const EPHEMERAL: RangeInclusive<u16> = 49_152..=65_535;
 
@@ -60,8 +62,7 @@ pub(crate) struct Chunk {
     pub(crate) offset: u64,
     /// When it was last sent, in microseconds by its sender's clock.
     pub(crate) stamp: u64,
-    #[serde(with = "serde_bytes")]
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Piece,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -89,6 +90,7 @@ pub(crate) enum Payload {
 }
 
 impl Packet {
+    #[inline]
     pub(crate) fn ports(&self) -> (u16, u16) {
         match &self.0 {
             Payload::Tcp(segment) => (segment.from.port, segment.to.port),
@@ -107,6 +109,7 @@ impl Segment {
 }
 
 impl Chunk {
+    #[inline]
     pub(crate) fn end(&self) -> u64 {
         self.offset + self.bytes.len().max(1) as u64
     }

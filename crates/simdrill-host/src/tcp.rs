@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use crate::connection::{Connection, Phase};
+use crate::numbered::Numbered;
 use crate::packet::{Body, End, Outbox, Packet, Payload, Segment};
 use crate::socket::{Event, Socket};
 
@@ -15,7 +16,7 @@ const KEPT: &str = "a connection is kept until it is released";
 pub(crate) struct Written(Vec<(u64, u64)>);
 
 pub(crate) struct Connections {
-    by_number: BTreeMap<u64, Connection>,
+    by_number: Numbered<Connection>,
     /// The connections that peers opened, by the peer's number, so that a repeated `Syn` opens none.
     accepted: BTreeMap<(IpAddr, u64), u64>,
     latest_number: u64,
@@ -30,7 +31,7 @@ pub(crate) struct Connections {
 impl Connections {
     pub(crate) fn new(incarnation: u32) -> Self {
         Self {
-            by_number: BTreeMap::new(),
+            by_number: Numbered::new(),
             accepted: BTreeMap::new(),
             latest_number: u64::from(incarnation) << 32,
             touched: Vec::new(),
@@ -47,8 +48,9 @@ impl Connections {
         self.add(peer.ip(), port, remote, Some(owner))
     }
 
+    #[inline]
     pub(crate) fn get(&self, number: u64) -> &Connection {
-        self.by_number.get(&number).expect(KEPT)
+        self.by_number.get(number).expect(KEPT)
     }
 
     /// Takes over another's connections, and goes on with its own numbers.
@@ -67,25 +69,25 @@ impl Connections {
         mut action: impl FnMut(&mut Connection) -> bool,
     ) -> bool {
         let count = self.touched.len();
-        for (&number, connection) in &mut self.by_number {
+        self.by_number.for_each_mut(|number, connection| {
             if action(connection) {
                 connection.report(events);
                 self.touched.push(number);
             }
-        }
+        });
         self.touched.len() > count
     }
 
     pub(crate) fn written(&self) -> Written {
         let all = self.by_number.iter();
         Written(
-            all.map(|(&number, connection)| (number, connection.written()))
+            all.map(|(number, connection)| (number, connection.written()))
                 .collect(),
         )
     }
 
     pub(crate) fn owed(&self, written: &Written) -> u64 {
-        let owed = |(number, offset): &(u64, u64)| Some(self.by_number.get(number)?.owed(*offset));
+        let owed = |(number, offset): &(u64, u64)| Some(self.by_number.get(*number)?.owed(*offset));
         written.0.iter().filter_map(owed).sum()
     }
 
@@ -100,10 +102,16 @@ impl Connections {
         if self.touched.last() != Some(&number) {
             self.touched.push(number);
         }
-        let connection = self.by_number.get_mut(&number).expect(KEPT);
+        let connection = self.by_number.get_mut(number).expect(KEPT);
         let result = action(connection);
         connection.report(events);
         result
+    }
+
+    /// Whether [`Self::transmit`] has anything to look at.
+    #[inline]
+    pub(crate) fn is_due(&self, now: Duration) -> bool {
+        !self.touched.is_empty() || self.deadline().is_some_and(|deadline| deadline <= now)
     }
 
     pub(crate) fn transmit(
@@ -118,7 +126,7 @@ impl Connections {
             self.act(number, events, |connection| connection.filed_at = None);
         }
         for number in self.touched.drain(..) {
-            let Some(connection) = self.by_number.get_mut(&number) else {
+            let Some(connection) = self.by_number.get_mut(number) else {
                 continue;
             };
             let host = connection.host;
@@ -143,26 +151,29 @@ impl Connections {
                 if self.accepted.get(&key) == Some(&number) {
                     self.accepted.remove(&key);
                 }
-                self.by_number.remove(&number);
+                self.by_number.remove(number);
             }
         }
     }
 
     /// No timer is due before this.
+    #[inline]
     pub(crate) fn deadline(&self) -> Option<Duration> {
         self.agenda.first().map(|&(at, _)| at)
     }
 
     /// Whether a segment would start a handshake, or complete one that a peer started.
+    #[inline]
     pub(crate) fn would_admit(&self, Segment { to, body, .. }: &Segment) -> bool {
         match body {
             Body::Syn => true,
             Body::Reset => false,
-            _ => (self.by_number.get(&to.number)).is_some_and(|it| it.phase == Phase::Accepting),
+            _ => (self.by_number.get(to.number)).is_some_and(|it| it.phase == Phase::Accepting),
         }
     }
 
     /// The connection that a segment from `host` is for. A first `Syn` makes one, if it is heard.
+    #[inline]
     pub(crate) fn addressee(
         &mut self,
         host: IpAddr,
@@ -180,7 +191,7 @@ impl Connections {
             },
             _ => to.number,
         };
-        let connection = self.by_number.get(&number)?;
+        let connection = self.by_number.get(number)?;
         let fits = match connection.phase {
             Phase::Connecting => matches!(body, Body::SynAck | Body::Reset),
             Phase::Failed => false,

@@ -48,8 +48,8 @@ pub(crate) enum Due {
 #[derive(Default)]
 pub(crate) struct Timers {
     patience: Patience,
-    /// Smoothed, with its mean deviation.
-    round_trip: Option<(Duration, Duration)>,
+    /// Smoothed, with its mean deviation, in nanoseconds.
+    round_trip: Option<(u128, u128)>,
     /// What the round trip makes of the time before the first retry, once there is one.
     retry_interval: Option<Duration>,
     retry: Option<Retry>,
@@ -77,20 +77,24 @@ impl Timers {
         self.patience = patience;
     }
 
+    #[inline]
     pub(crate) fn deadline(&self) -> Option<Duration> {
         self.deadline
     }
 
     /// Whether it has had to send again, and has made no progress since.
+    #[inline]
     pub(crate) fn is_backing_off(&self) -> bool {
         self.retry.is_some_and(|retry| retry.count > 0)
     }
 
     /// The time before the first retry of data.
+    #[inline]
     pub(crate) fn retry_interval(&self) -> Duration {
         self.retry_interval.unwrap_or(RETRY_MARGIN_MIN)
     }
 
+    #[inline]
     pub(crate) fn note_heard(&mut self, now: Duration, waits_for_room: bool) {
         (self.heard_at, self.probes.0) = (Some(now), 0);
         if let Some(retry) = self.retry.as_mut().filter(|_| waits_for_room) {
@@ -107,7 +111,7 @@ impl Timers {
     /// Ends the back-off. The weights are those of RFC 6298.
     pub(crate) fn note_progress(&mut self, round_trip: Option<Duration>) {
         self.retry = None;
-        if let Some(latest) = round_trip {
+        if let Some(latest) = round_trip.map(|latest| latest.as_nanos()) {
             let (mean, deviation) = match self.round_trip {
                 None => (latest, latest / 2),
                 Some((mean, deviation)) => (
@@ -116,8 +120,9 @@ impl Timers {
                 ),
             };
             self.round_trip = Some((mean, deviation));
-            let interval = mean + (4 * deviation).max(RETRY_MARGIN_MIN);
-            self.retry_interval = Some(interval.min(RETRY_INTERVAL_MAX));
+            let interval = mean + (4 * deviation).max(RETRY_MARGIN_MIN.as_nanos());
+            let interval = interval.min(RETRY_INTERVAL_MAX.as_nanos());
+            self.retry_interval = Some(Duration::from_nanos(interval as u64));
         }
     }
 
@@ -129,6 +134,7 @@ impl Timers {
             .is_some()
     }
 
+    #[inline]
     pub(crate) fn expire(&mut self, now: Duration, awaited: Awaited) -> Due {
         let heard_at = *self.heard_at.get_or_insert(now);
         let (first, user_timeout) = (self.first_interval(awaited), self.patience.user_timeout);
@@ -160,6 +166,7 @@ impl Timers {
     }
 
     /// Sets the deadline for what is awaited once all that is due has been sent.
+    #[inline]
     pub(crate) fn arm(&mut self, now: Duration, awaited: Awaited) {
         self.retry = awaited.patience().map(|_| {
             self.retry.unwrap_or_else(|| Retry {
@@ -176,6 +183,7 @@ impl Timers {
         };
     }
 
+    #[inline]
     fn first_interval(&self, awaited: Awaited) -> Duration {
         match awaited {
             Awaited::Accept | Awaited::HandshakeEnd => HANDSHAKE_INTERVAL_MIN,
@@ -183,6 +191,7 @@ impl Timers {
         }
     }
 
+    #[inline]
     fn next_probe(&self, awaited: Awaited) -> Option<(Duration, KeepAlive)> {
         let keep_alive = (self.patience.keep_alive).filter(|_| awaited == Awaited::Anything)?;
         let at = match self.probes {
@@ -195,6 +204,7 @@ impl Timers {
 
 impl Awaited {
     /// How long it is tried for: the time that 6, 5, 15 and 8 retries take from the least interval.
+    #[inline]
     fn patience(self) -> Option<Duration> {
         match self {
             Self::Accept => Some(secs(127)),

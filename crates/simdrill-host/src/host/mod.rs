@@ -396,6 +396,7 @@ impl Host {
 }
 
 impl Host {
+    #[inline]
     fn act<T>(&mut self, number: u64, action: impl FnOnce(&mut Connection) -> T) -> T {
         self.connections.act(number, &mut self.events, action)
     }
@@ -419,6 +420,7 @@ impl Host {
         Ok((local.port(), peer))
     }
 
+    #[inline]
     fn read(
         &mut self,
         socket: Socket,

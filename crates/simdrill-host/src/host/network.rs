@@ -34,13 +34,14 @@ impl Host {
     /// events. A packet for a [local](Self::is_local) address goes back in as if from that address.
     #[inline]
     pub fn poll_transmit(&mut self, now: Duration) -> Option<(IpAddr, Packet)> {
-        if self.outbox.is_empty() {
+        if self.outbox.is_empty() && self.connections.is_due(now) {
             (self.connections).transmit(now, &mut self.outbox, &mut self.events);
         }
         self.outbox.pop_front()
     }
 
     /// When to poll for transmits again, once there are none. An idle host has no timer.
+    #[inline]
     pub fn poll_timeout(&self) -> Option<Duration> {
         self.connections.deadline()
     }
@@ -52,6 +53,7 @@ impl Host {
     }
 
     /// Whether the address is loopback or this host's own.
+    #[inline]
     pub fn is_local(&self, address: IpAddr) -> bool {
         address.is_loopback() || address == self.address
     }
