@@ -1,7 +1,7 @@
 //! Private parts of std and tokio that a node's threads need, found in the executable's symbols.
 
 use std::collections::BTreeSet;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::{ptr, slice};
 
@@ -15,6 +15,7 @@ use crate::thread::identity;
 
 /// Parts of names, as both of Rust's manglings spell them.
 const THREAD_ID: &str = "3std6thread7current2id2ID";
+pub(super) const TASKS: &CStr = c"5tokio7runtime4task3raw";
 const TASK_POLL: &str = "5tokio7runtime4task3raw4poll";
 const TASK_SCHEDULE: &str = "5tokio7runtime4task3raw8schedule";
 

@@ -34,6 +34,7 @@ mod stack;
 #[allow(unsafe_code)]
 mod statics;
 #[cfg(sealed)]
+#[allow(unsafe_code)]
 mod symbols;
 #[cfg(sealed)]
 #[allow(unsafe_code)]
