@@ -161,12 +161,12 @@ pub(super) unsafe fn bytes_mut<'a>(start: *mut c_void, length: usize) -> &'a mut
 /// # Safety
 /// `parts` describes `count` buffers that are valid for reading.
 pub(super) unsafe fn gather(parts: *const iovec, count: c_int) -> Result<Vec<u8>, Errno> {
-    let mut all = Vec::new();
     // SAFETY: promised by the caller.
-    unsafe {
-        for part in values(parts, checked(count)?) {
-            all.extend_from_slice(bytes(part.iov_base, part.iov_len));
-        }
+    let parts = unsafe { values(parts, checked(count)?) };
+    let mut all = Vec::with_capacity(parts.iter().map(|part| part.iov_len).sum());
+    for part in parts {
+        // SAFETY: promised by the caller.
+        all.extend_from_slice(unsafe { bytes(part.iov_base, part.iov_len) });
     }
     Ok(all)
 }

@@ -49,10 +49,10 @@ impl Socket {
 
     pub(super) fn receive(&self, buffer: &mut [u8], peeks: bool) -> Result<Received, Errno> {
         self.call(|host, socket| {
-            let length = host.unread(socket);
+            let length = (self.protocol == Protocol::Udp).then(|| host.unread(socket));
             let read = if peeks { Host::peek } else { Host::recv };
             let (count, sender) = read(host, socket, buffer)?;
-            let datagram = (self.protocol == Protocol::Udp).then_some((length, sender));
+            let datagram = length.map(|length| (length, sender));
             Ok(Received { count, datagram })
         })
     }

@@ -56,6 +56,7 @@ impl Stack {
         driver::on_kill(node, move || interface.hang_up());
     }
 
+    #[inline]
     pub(crate) fn enter(&self) -> Entered {
         Entered(CURRENT.replace(Some(self.clone())))
     }
@@ -74,20 +75,28 @@ impl Stack {
         shared.with(transmit)
     }
 
+    #[inline]
     fn lock(&self) -> MutexGuard<'_, Shared> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Shared {
+    #[inline]
     fn with<T>(&mut self, body: impl FnOnce(&mut Host) -> T) -> T {
         let result = body(&mut self.host);
         while let Some(event) = self.host.poll_event() {
-            self.waiters(event).drain(..).for_each(Waker::wake);
+            self.wake(event);
         }
         result
     }
 
+    #[inline(never)]
+    fn wake(&mut self, event: Event) {
+        self.waiters(event).drain(..).for_each(Waker::wake);
+    }
+
+    #[inline]
     fn add_waiter(&mut self, event: Event, waker: &Waker) {
         let waiters = self.waiters(event);
         if !waiters.iter().any(|known| known.will_wake(waker)) {
@@ -95,6 +104,7 @@ impl Shared {
         }
     }
 
+    #[inline]
     fn waiters(&mut self, event: Event) -> &mut Vec<Waker> {
         let position = match event {
             Event::Readable(socket) => 2 * socket.index(),
@@ -121,6 +131,7 @@ impl Handle {
         Self { stack, socket }
     }
 
+    #[inline]
     pub(crate) fn call<T>(&self, call: impl FnOnce(&mut Host, Socket) -> T) -> T {
         self.lock().with(|host| call(host, self.socket))
     }
@@ -134,6 +145,7 @@ impl Handle {
     }
 
     /// Makes a call, and if it would block, has the task woken by that kind of event.
+    #[inline]
     pub(super) fn poll<T>(
         &self,
         context: &Context<'_>,
@@ -151,6 +163,7 @@ impl Handle {
     }
 
     /// Also makes sure that a turn follows, to send what the caller leaves in the host.
+    #[inline]
     fn lock(&self) -> MutexGuard<'_, Shared> {
         let mut shared = self.stack.lock();
         if std::mem::take(&mut shared.is_between_turns) {
@@ -187,6 +200,7 @@ pub(super) fn await_writable(host: &mut Host, socket: Socket) -> Result<(), Erro
 }
 
 /// The call behind `poll_read`. It zeroes only as much of the buffer as it will fill.
+#[inline]
 pub(super) fn recv_into(
     host: &mut Host,
     socket: Socket,

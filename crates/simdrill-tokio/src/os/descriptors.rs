@@ -102,6 +102,7 @@ pub(crate) fn file(number: c_int) -> Option<Result<Rc<OpenFile>, Errno>> {
 }
 
 /// Like [`file`], for calls that have no effect. The file is None if its incarnation has ended.
+#[inline]
 pub(crate) fn look_up(number: c_int) -> Option<Result<Option<Rc<OpenFile>>, Errno>> {
     let index = index_of(number)?;
     Some(TABLE.with_borrow(|table| match table.slots.get(index) {
@@ -151,6 +152,7 @@ pub(super) fn close_all(owner: &Rc<Threads>) {
     });
 }
 
+#[inline]
 fn index_of(number: c_int) -> Option<usize> {
     number.checked_sub(FIRST)?.try_into().ok()
 }
@@ -182,6 +184,7 @@ impl OpenFile {
     }
 
     /// Makes the attempt again after each event, for as long as it gives `EAGAIN` and may wait.
+    #[inline]
     pub(crate) fn retry<T>(
         &self,
         is_write: bool,

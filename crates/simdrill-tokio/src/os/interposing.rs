@@ -69,21 +69,24 @@ pub(crate) fn find_next(name: &str) -> *mut c_void {
 }
 
 /// Runs `body` with the real system, and without pre-emption.
+#[inline]
 pub(crate) fn as_simulator<T>(body: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
-            IS_SIMULATOR.set(self.0);
+            IS_SIMULATOR.with(|it| it.set(self.0));
         }
     }
-    let _restore = Restore(IS_SIMULATOR.replace(true));
+    let _restore = Restore(IS_SIMULATOR.with(|it| it.replace(true)));
     body()
 }
 
+#[inline]
 pub(crate) fn is_simulator() -> bool {
-    IS_SIMULATOR.get()
+    IS_SIMULATOR.with(Cell::get)
 }
 
+#[inline]
 pub(crate) fn unless_simulator<T>(body: impl FnOnce() -> Option<T>) -> Option<T> {
     if is_simulator() {
         return None;

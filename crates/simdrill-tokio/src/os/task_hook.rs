@@ -4,18 +4,22 @@
 //! The entry in each table is replaced. The hook then does only what tokio may do by itself: it
 //! queues the task again, or lets it start with less of its budget of operations.
 
+use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, Waker};
+use std::thread;
 
-use tokio::task::{JoinHandle, coop};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+use tokio::task::coop::{self, RestoreOnPending};
 
 use super::task_order::Fate;
 use super::waiting;
 
 /// How many operations tokio allows a task before it must yield.
-const BUDGET: u64 = 128;
+const BUDGET: u8 = 128;
 
 type Entry = unsafe fn(NonNull<Header>);
 
@@ -42,8 +46,7 @@ static POLLS: OnceLock<Vec<(usize, Entry)>> = OnceLock::new();
 /// Whether this version of tokio lays out a task as the hook expects. `tables` are the addresses at
 /// which a function that polls is followed by one that schedules.
 pub(crate) fn fits(tables: &[usize]) -> bool {
-    let runtime = tokio::runtime::Builder::new_current_thread().build();
-    let runtime = runtime.expect("a runtime without I/O asks nothing of the system");
+    let runtime = new_runtime();
     let task = runtime.spawn(async {});
     let fits = size_of::<JoinHandle<()>>() == size_of::<&Header>() && {
         // SAFETY: a handle of one word is the address of its task, which is larger than a header.
@@ -51,7 +54,7 @@ pub(crate) fn fits(tables: &[usize]) -> bool {
         tables.contains(&header.table.addr()) && (1..1 << 32).contains(&header.owner)
     };
     runtime.shutdown_background();
-    fits
+    fits && receipts_fit()
 }
 
 /// # Safety
@@ -89,7 +92,7 @@ unsafe fn poll(task: NonNull<Header>) {
             Fate::Runs => {}
             // SAFETY: the task is still marked as woken, just as when it was first queued.
             Fate::Postponed => return unsafe { ((*table).schedule)(task) },
-            Fate::Cut(operations) => spend(BUDGET - operations),
+            Fate::Cut(operations) => spend(BUDGET - operations as u8),
         }
     }
     waiting::preempt();
@@ -99,12 +102,49 @@ unsafe fn poll(task: NonNull<Header>) {
     unsafe { polls[found.expect("only a known table leads here")].1(task) }
 }
 
-fn spend(operations: u64) {
-    let mut context = Context::from_waker(Waker::noop());
-    for _ in (0..operations).take_while(|_| coop::has_budget_remaining()) {
-        if let Poll::Ready(operation) = coop::poll_proceed(&mut context) {
-            // Its destructor would only give the operation back.
-            std::mem::forget(operation);
-        }
+/// Takes them from the task's budget, all at once.
+fn spend(operations: u8) {
+    if let Some(receipt) = receipt() {
+        // SAFETY: the hook is installed only if `fits` holds.
+        let saved = unsafe { saved_budget(&receipt) };
+        saved.set(saved.get().map(|left| left.saturating_sub(operations)));
     }
+}
+
+/// Spends one operation. Dropping the receipt puts back the budget that it has saved.
+fn receipt() -> Option<RestoreOnPending> {
+    let mut context = Context::from_waker(Waker::noop());
+    match coop::has_budget_remaining().then(|| coop::poll_proceed(&mut context))? {
+        Poll::Ready(receipt) => Some(receipt),
+        Poll::Pending => None,
+    }
+}
+
+/// It is None where there is no limit.
+///
+/// # Safety
+/// A receipt is such a cell and nothing else.
+unsafe fn saved_budget(receipt: &RestoreOnPending) -> &Cell<Option<u8>> {
+    // SAFETY: promised by the caller.
+    unsafe { &*ptr::from_ref(receipt).cast() }
+}
+
+/// Whether receipts count down as the hook expects.
+fn receipts_fit() -> bool {
+    let count_down = async {
+        // SAFETY: it has the size of that cell, and the rest is what is being tested.
+        let saved = |receipt| unsafe { saved_budget(receipt) }.get();
+        let receipts = [receipt(), receipt()];
+        let counts = receipts.each_ref().map(|it| it.as_ref().and_then(saved));
+        matches!(counts, [Some(first), Some(second)] if first.checked_sub(1) == Some(second))
+    };
+    // The test may be inside a runtime of its own, where no other can be entered.
+    let on_own_thread = || new_runtime().block_on(count_down);
+    size_of::<RestoreOnPending>() == size_of::<Option<u8>>()
+        && thread::scope(|scope| scope.spawn(on_own_thread).join().unwrap_or(false))
+}
+
+fn new_runtime() -> Runtime {
+    let runtime = Builder::new_current_thread().build();
+    runtime.expect("a runtime without I/O asks nothing of the system")
 }

@@ -3,7 +3,6 @@
 //! A turn runs them until all wait. Which ready thread goes next is drawn from the node's seed.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -34,7 +33,8 @@ pub(crate) struct Threads {
     pub(super) node: Node,
     /// By the node's clock, as of the latest turn.
     pub(super) now: Cell<Duration>,
-    living: RefCell<BTreeMap<u64, Rc<Thread>>>,
+    /// In order of their numbers.
+    living: RefCell<Vec<Rc<Thread>>>,
     started: Cell<u64>,
     bell: Arc<Unshared<RefCell<Bell>>>,
     order: Rng,
@@ -85,11 +85,13 @@ run_local! {
 }
 
 /// None on the simulator's own stack.
+#[inline]
 pub(crate) fn running() -> Option<Rc<Thread>> {
     RUNNING.with_borrow(Clone::clone)
 }
 
 /// Whether the running thread might have to give way. It is the quick test, for every call.
+#[inline]
 pub(super) fn has_rival() -> bool {
     let has_rival = |owner: &Threads| owner.has_ready() || owner.steps.get() >= STEPS_TO_REST;
     RUNNING.with_borrow(|thread| thread.as_ref().is_some_and(|one| has_rival(&one.owner)))
@@ -159,11 +161,12 @@ impl Threads {
             needs_another: Cell::new(false),
             signal,
         });
-        self.living.borrow_mut().insert(number, thread.clone());
+        self.living.borrow_mut().push(thread.clone());
         thread.waker.wake_by_ref();
         Ok(thread)
     }
 
+    #[inline]
     pub(crate) fn is_alive(&self) -> bool {
         !self.has_ended.get() && driver::is_living(&self.node)
     }
@@ -172,22 +175,25 @@ impl Threads {
     pub(crate) fn begin_turn(&self, now: Duration) {
         self.now.set(now);
         self.bell.borrow_mut().is_between_turns = false;
-        for thread in self.living.borrow().values() {
+        for thread in self.living.borrow().iter() {
             if thread.deadline.get().is_some_and(|due| due <= now) {
                 thread.waker.wake_by_ref();
             }
         }
     }
 
+    #[inline]
     pub(crate) fn is_resting(&self) -> bool {
         self.now.get() < self.rests.get().1
     }
 
     /// Whether there is work that is only put off, for which the run's verdict must wait.
+    #[inline]
     pub(crate) fn has_loose_ends(&self) -> bool {
         self.is_resting() || self.loose_ends.get() > 0
     }
 
+    #[inline]
     pub(crate) fn has_ready(&self) -> bool {
         !self.bell.borrow_mut().ready.is_empty()
     }
@@ -225,7 +231,7 @@ impl Threads {
             driver.wake_by_ref();
         }
         let living = self.living.borrow();
-        (living.values().filter_map(|thread| thread.deadline.get())).min()
+        (living.iter().filter_map(|thread| thread.deadline.get())).min()
     }
 
     /// Stops every thread where it is. A parked one runs on until it ends or waits.
@@ -233,7 +239,7 @@ impl Threads {
         self.has_ended.set(true);
         self.bell.borrow_mut().is_between_turns = false;
         let _lent = self.lend_locals();
-        let threads = self.living.take().into_values();
+        let threads = self.living.take().into_iter();
         (threads.filter(|thread| thread.is_parked.get())).for_each(Thread::resume);
     }
 
@@ -242,7 +248,9 @@ impl Threads {
     }
 
     fn lend_locals(&self) -> Option<Lent> {
-        Some(self.living.borrow().get(&0)?.fiber.borrow_locals())
+        let living = self.living.borrow();
+        let first = living.first().filter(|thread| thread.is_first())?;
+        Some(first.fiber.borrow_locals())
     }
 
     /// False once they need a rest.
@@ -255,7 +263,7 @@ impl Threads {
         let living = self.living.borrow();
         let is_stuck =
             |thread: &&Rc<Thread>| thread.needs_another.get() && thread.deadline.get().is_none();
-        let stuck: Vec<_> = living.values().filter(is_stuck).collect();
+        let stuck: Vec<_> = living.iter().filter(is_stuck).collect();
         let mut text = "its threads:".to_owned();
         for thread in stuck.iter().take(WAITERS_SHOWN_MAX) {
             let who = match &*thread.name.borrow() {
@@ -280,8 +288,8 @@ impl Threads {
                 None if ready.len() == 1 => 0,
                 None => self.order.below(ready.len() as u64) as usize,
             };
-            if let Some(thread) = living.get(&ready.swap_remove(position)) {
-                return Some(thread.clone());
+            if let Some(position) = position_of(&living, ready.swap_remove(position)) {
+                return Some(living[position].clone());
             }
         }
         None
@@ -295,7 +303,7 @@ impl Thread {
     }
 
     pub(crate) fn stack(&self) -> std::ops::Range<usize> {
-        self.fiber.memory()
+        self.fiber.stack()
     }
 
     /// For a wait from which it may return after a crash, which it then learns by `false`.
@@ -322,10 +330,15 @@ impl Thread {
         let has_ended = self.fiber.resume();
         RUNNING.set(None);
         if has_ended {
-            self.owner.living.borrow_mut().remove(&self.signal.number);
+            let living = &mut self.owner.living.borrow_mut();
+            position_of(living, self.signal.number).map(|position| living.remove(position));
             self.fiber.release();
         }
     }
+}
+
+fn position_of(threads: &[Rc<Thread>], number: u64) -> Option<usize> {
+    (threads.binary_search_by_key(&number, |thread| thread.signal.number)).ok()
 }
 
 impl Wake for Signal {

@@ -12,6 +12,7 @@ use crate::thread::guard::{self, Escape};
 use crate::thread::{actor, clocks};
 
 /// The calling node's clock, as `Node::now` gives it.
+#[inline]
 pub(crate) fn now() -> Duration {
     clocks::node_time()
 }
@@ -61,10 +62,16 @@ pub(crate) fn wait_for<T>(
 }
 
 /// Lets another of the node's threads run, if the seed says so.
+#[inline]
 pub(crate) fn preempt() {
-    if threads::has_rival()
-        && let Some(thread) = preemptible().filter(|thread| thread.owner.should_preempt())
-    {
+    if threads::has_rival() {
+        preempt_for_rival();
+    }
+}
+
+#[inline(never)]
+fn preempt_for_rival() {
+    if let Some(thread) = preemptible().filter(|thread| thread.owner.should_preempt()) {
         give_way(&thread);
     }
 }
@@ -101,6 +108,7 @@ fn give_way(thread: &Thread) {
     fiber::suspend();
 }
 
+#[inline]
 pub(super) fn waiter() -> Option<Rc<Thread>> {
     threads::running().filter(|_| !actor::is_looking())
 }

@@ -46,15 +46,20 @@ impl Caches {
         Contents(self.unused.0.clone())
     }
 
-    pub(super) fn exchange(&self, contents: &mut Contents) {
-        let mut rest = &mut contents.0[..];
+    /// Moves what the caches hold to `leaving`, and fills them from `coming`.
+    pub(super) fn exchange(&self, leaving: &mut Contents, coming: &Contents) {
+        assert!(leaving.0.len() == self.unused.0.len() && coming.0.len() == self.unused.0.len());
+        let (leaving, coming, mut offset) = (leaving.0.as_mut_ptr(), coming.0.as_ptr(), 0);
         for &(start, variable) in &self.places {
-            let own = (rest.split_off_mut(..variable.size)).expect("contents fit the caches");
-            // SAFETY: the place is a variable of this thread, and gets a value that it held before.
-            // Its library borrows it only within calls that never reach the simulator.
+            let (start, size) = (running(start, variable), variable.size);
+            // SAFETY: the contents are as long as all the places. Each is a variable of this thread,
+            // and gets a value that it held before. Its library borrows it only within calls that
+            // never reach the simulator.
             unsafe {
-                ptr::swap_nonoverlapping(running(start, variable), own.as_mut_ptr(), own.len())
-            };
+                ptr::copy_nonoverlapping(start, leaving.add(offset), size);
+                ptr::copy_nonoverlapping(coming.add(offset), start, size);
+            }
+            offset += size;
         }
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
-use super::wire::{self, Briefing};
+use super::wire::{self, Briefing, Ending};
 
 /// Set in the helper to its folder.
 const FOLDER_VARIABLE: &str = "SIMDRILL_TOKIO_DEBUGGED";
@@ -39,7 +39,7 @@ pub(super) fn run(
         .env(FOLDER_VARIABLE, folder.path())
         .status()?;
     let result = File::open(folder.path().join(RESULT)).and_then(wire::read);
-    Ok(result.ok())
+    Ok(result.ok().map(|Ending { result, .. }| result))
 }
 
 /// In a helper under a debugger, its briefing and its job.

@@ -27,7 +27,7 @@ struct Account {
     /// For the generators that ask the system for nothing.
     keys: Rng,
     is_new: Cell<bool>,
-    /// Spare while the actor runs.
+    /// Stale while the actor runs.
     cached: RefCell<Contents>,
 }
 
@@ -55,8 +55,7 @@ pub(super) fn switch(actor: Actor) {
             .replace(Some(next))
             .filter(|&previous| !ptr::eq(previous, next))
         {
-            accounts.caches.exchange(&mut next.cached.borrow_mut());
-            next.cached.swap(&previous.cached);
+            (accounts.caches).exchange(&mut previous.cached.borrow_mut(), &next.cached.borrow());
             if next.is_new.get() {
                 seed_generators();
             }

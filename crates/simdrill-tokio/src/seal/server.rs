@@ -1,6 +1,7 @@
 //! The copy of the test binary that forks for each run. It talks over its standard input.
 //!
-//! The server runs no simulation itself, so every fork starts from the same clean state.
+//! The server runs no simulation itself, so every fork starts from the same clean state. It forks on
+//! a thread that does nothing else, and that thread's copy is the simulation's.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -14,9 +15,11 @@ use std::{env, process, thread};
 use simdrill::driver::SeedRunner;
 use simdrill::{Failure, Sim, Sweep};
 
+use super::debugger;
+use super::stack::Stack;
 use super::system::{self, Fork};
-use super::wire::{self, Answer, Briefing, SERVER_VARIABLE};
-use super::{debugger, stack};
+use super::wire::{self, Answer, Briefing, Ending, SERVER_VARIABLE};
+use crate::os::storage;
 
 /// Only the end of what a run prints is passed on.
 const PRINTED_BYTES_MAX: u64 = 1 << 20;
@@ -42,29 +45,67 @@ pub(super) fn briefing() -> Option<&'static Briefing> {
 /// Runs jobs for `test` until the test's process hangs up.
 pub(super) fn serve<T>(time_limit: Duration, test: Test<'_, T>) -> ! {
     // A sweep hands its runner the function that executes a job. One seed starts no threads.
-    let _ = Sweep::new(0..1).runner(Server { time_limit }).run(test);
+    let _ = Sweep::new(0..1).runner(Starter { time_limit }).run(test);
     unreachable!("a server never returns from its first job")
 }
 
-struct Server {
+struct Starter {
     time_limit: Duration,
 }
 
-impl SeedRunner for Server {
+struct Server<'a> {
+    time_limit: Duration,
+    execute: Execute<'a>,
+    stack: Stack,
+    /// A file for the next run to print to, if the last one left its own empty.
+    output: Option<File>,
+    /// The most that one run has started.
+    threads_most: usize,
+}
+
+impl SeedRunner for Starter {
     fn run(&self, _: &[u8], execute: Execute<'_>) -> Result<Vec<u8>, String> {
-        if let Some((_, job)) = debugger::order() {
-            let results = debugger::result_file().expect("the test's process keeps the folder");
-            run_job(&job, execute, &results);
+        system::prepare_process();
+        let serve = || {
+            storage::begin();
+            let server = Server {
+                time_limit: self.time_limit,
+                execute,
+                stack: Stack::map()?,
+                output: None,
+                threads_most: 0,
+            };
+            if let Some((_, job)) = debugger::order() {
+                server.run_job(&job, &debugger::result_file()?);
+            }
+            server.answer_all();
+            io::Result::Ok(())
+        };
+        // A new thread has new thread-local state, such as `HashMap`'s keys and `rand::rng()`.
+        thread::scope(|scope| {
+            let builder = thread::Builder::new().name("simulation".to_owned());
+            match builder
+                .spawn_scoped(scope, serve)
+                .map(|thread| thread.join())
+            {
+                Ok(Ok(Ok(()))) => process::exit(0),
+                Ok(Ok(Err(error))) | Err(error) => eprintln!("no thread could be started: {error}"),
+                Ok(Err(_panic)) => {}
+            }
             process::exit(1)
-        }
+        })
+    }
+}
+
+impl Server<'_> {
+    fn answer_all(mut self) {
         let line = line();
-        system::prepare_heaps();
         // Or else each fork would print what is still in the buffer.
         let mut said = io::stdout().flush().and(wire::write(&line, &()));
         while said.is_ok()
             && let Ok(job) = wire::read::<Vec<u8>>(&line)
         {
-            let answer = self.fork(&job, execute).unwrap_or_else(|error| Answer {
+            let answer = self.fork(&job).unwrap_or_else(|error| Answer {
                 outcome: Err(format!(
                     "no process could be started for this seed: {error}"
                 )),
@@ -72,18 +113,20 @@ impl SeedRunner for Server {
             });
             said = wire::write(&line, &answer);
         }
-        process::exit(0)
     }
-}
 
-impl Server {
-    fn fork(&self, job: &[u8], execute: Execute<'_>) -> io::Result<Answer> {
+    fn fork(&mut self, job: &[u8]) -> io::Result<Answer> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(self.time_limit))?;
-        let output = tempfile::tempfile()?;
-        let fork = Fork::run(output.as_fd(), || run_job(job, execute, &theirs))?;
+        let output = self.output.take().map_or_else(tempfile::tempfile, Ok)?;
+        let fork = Fork::run(output.as_fd(), self.threads_most, || {
+            self.run_job(job, &theirs)
+        })?;
         drop(theirs);
-        let result = wire::read(&ours);
+        let result = wire::read(&ours).map(|Ending { result, threads }| {
+            self.threads_most = self.threads_most.max(threads);
+            result
+        });
         // After its result it only exits, which is when a profiler writes its file.
         let status = if result.is_ok() {
             fork.wait()
@@ -91,6 +134,7 @@ impl Server {
             fork.kill()
         };
         let printed = tail(&output)?;
+        self.output = printed.is_empty().then_some(output);
         let outcome = result.map_err(|error| {
             let what = if error.kind() == ErrorKind::WouldBlock {
                 format!(
@@ -107,25 +151,15 @@ impl Server {
         });
         Ok(Answer { outcome, printed })
     }
-}
 
-/// Writes the result and ends the process, unless it cannot begin.
-fn run_job(job: &[u8], execute: Execute<'_>, results: impl Write + Copy + Sync) {
-    let run = || {
-        stack::run_and_exit(&mut || {
-            let result = execute(job);
+    /// Writes the result and ends the process.
+    fn run_job(&self, job: &[u8], results: impl Write + Copy) -> ! {
+        self.stack.run_and_exit(&mut || {
+            let (result, threads) = ((self.execute)(job), storage::taken());
             // Nobody is left to tell of an error.
-            let _ = io::stdout().flush().and(wire::write(results, &result));
+            let _ = (io::stdout().flush()).and(wire::write(results, &Ending { result, threads }));
         })
-    };
-    // A new thread has new thread-local state, such as `HashMap`'s keys and `rand::rng()`.
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().name("simulation".to_owned());
-        let thread = builder.spawn_scoped(scope, run);
-        if let Err(error) | Ok(Ok(error)) = thread.map(|thread| thread.join()) {
-            eprintln!("no thread could be started: {error}");
-        }
-    });
+    }
 }
 
 /// Adds the last lines that a process printed to the account of its end.
@@ -140,7 +174,7 @@ pub(super) fn tail(mut file: &File) -> io::Result<String> {
     let length = file.metadata()?.len();
     file.seek(SeekFrom::Start(length.saturating_sub(PRINTED_BYTES_MAX)))?;
     let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
+    file.take(length).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

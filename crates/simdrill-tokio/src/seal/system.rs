@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::LazyLock;
 
 use libc::{clockid_t, pid_t, time_t, timespec, timeval};
 use simdrill::{Sim, driver};
@@ -16,7 +17,7 @@ use super::wire::Briefing;
 use super::{entropy, spawning};
 use crate::calls;
 use crate::os::errno::answer;
-use crate::os::{Errno, interpose};
+use crate::os::{Errno, interpose, storage};
 use crate::thread::clocks;
 use crate::thread::guard::{self, Escape, refuses};
 use crate::thread::lending;
@@ -95,27 +96,25 @@ pub(super) struct Fork(pid_t);
 
 impl Fork {
     /// Runs `body`, which must not unwind, in a copy of this process that prints to `output`.
-    pub(super) fn run(output: BorrowedFd<'_>, body: impl FnOnce()) -> io::Result<Self> {
+    /// The copy can start that many threads quickly.
+    pub(super) fn run(
+        output: BorrowedFd<'_>,
+        threads: usize,
+        body: impl FnOnce(),
+    ) -> io::Result<Self> {
+        // SAFETY: a process that forks for its runs has none itself.
+        unsafe { storage::stock_up(threads) };
         // SAFETY: the copy has only this thread, and glibc's allocator survives a fork. The test
         // harness's thread holds no lock. One that a thread of the test holds stays locked in the
         // copy, which guards what it was changing and fails a run that wants it.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
             0 => {
-                let mut files = libc::rlimit {
-                    rlim_cur: 0,
-                    rlim_max: 0,
-                };
-                // SAFETY: these calls touch no memory but `files`, and `output` is open.
+                // SAFETY: these calls touch no memory, and `output` is open.
                 unsafe {
                     libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
                     libc::dup2(output.as_raw_fd(), libc::STDOUT_FILENO);
                     libc::dup2(output.as_raw_fd(), libc::STDERR_FILENO);
-                    // Each runtime holds a few descriptors, and the soft limit is often 1,024.
-                    if libc::getrlimit(libc::RLIMIT_NOFILE, &mut files) == 0 {
-                        files.rlim_cur = files.rlim_max;
-                        libc::setrlimit(libc::RLIMIT_NOFILE, &files);
-                    }
                 }
                 body();
                 // SAFETY: it ends the process, without running the server's exit handlers.
@@ -140,17 +139,30 @@ impl Fork {
     }
 }
 
-/// Has each fork's thread begin with a large heap, since glibc grows a thread's heap a page at a time.
-pub(super) fn prepare_heaps() {
+/// Does once what each fork would otherwise do. It comes before the simulation's thread starts.
+pub(super) fn prepare_process() {
     const HEAP_BYTES: c_int = 8 << 20;
-    // SAFETY: they only set options. The first stops glibc from raising the second by itself.
+    let mut files = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: they only set options, and touch no memory but `files`.
     unsafe {
+        // Each thread would map an arena of its own, though they never run side by side.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        // The heap grows in large steps. This stops glibc from raising the second by itself.
         libc::mallopt(libc::M_TOP_PAD, HEAP_BYTES);
         libc::mallopt(libc::M_MMAP_THRESHOLD, HEAP_BYTES);
+        // Each runtime holds a few descriptors, and the soft limit is often 1,024.
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut files) == 0 {
+            files.rlim_cur = files.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &files);
+        }
     }
+    LazyLock::force(&IS_INTERPOSED);
 }
 
-/// Seals the thread that a fork has just started for its run. `test` is the type name of its function.
+/// Seals a fork's thread for its run. `test` is the type name of its function.
 pub(super) fn seal_this_thread<'a>(
     sim: &Sim,
     briefing: &'static Briefing,
@@ -158,15 +170,13 @@ pub(super) fn seal_this_thread<'a>(
     test: &str,
 ) -> Audit<'a> {
     assert!(
-        is_interposed(),
+        *IS_INTERPOSED,
         "the linker did not put simdrill-tokio's `getrandom` and `clock_gettime` before the C library's"
     );
-    // SAFETY: the thread is new, the fork's other thread only waits for it, and the places come
+    // SAFETY: the thread has run only the server's own code, no other runs, and the places come
     // from the test's process, which is the same executable.
     let caches = unsafe {
         briefing.landmarks.settle();
-        // Each new thread would map an arena of its own, though they never run side by side.
-        libc::mallopt(libc::M_ARENA_MAX, 1);
         // HTTP clients would look for this machine's proxy among the nodes.
         for name in ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"] {
             std::env::remove_var(name);
@@ -189,7 +199,7 @@ pub(super) fn seal_this_thread<'a>(
 }
 
 /// Whether code that looks these functions up by name, as the getrandom crate does, finds ours.
-fn is_interposed() -> bool {
+static IS_INTERPOSED: LazyLock<bool> = LazyLock::new(|| {
     let ours = [
         (c"getrandom", getrandom as *mut c_void),
         (c"clock_gettime", clock_gettime as *mut c_void),
@@ -197,7 +207,7 @@ fn is_interposed() -> bool {
     // SAFETY: the names end in a zero byte.
     ours.iter()
         .all(|(name, ours)| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } == *ours)
-}
+});
 
 /// # Safety
 /// `place` is null or valid for a write.

@@ -29,6 +29,14 @@ pub(super) struct Briefing {
     pub(super) landmarks: Landmarks,
 }
 
+/// A fork's only message.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ending {
+    pub(super) result: Vec<u8>,
+    /// How many its nodes started.
+    pub(super) threads: usize,
+}
+
 /// A server's answer to a job.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Answer {

@@ -20,17 +20,20 @@ run_local! {
 }
 
 /// Fixes the clocks for a turn. That is faster than asking, and works for a node that is crashing.
+#[inline]
 pub(crate) fn hold(now: Duration, wall: SystemTime) -> Hold {
     LATEST.set((now, wall));
     Hold(IS_HELD.replace(true))
 }
 
 /// As `Node::now` gives it.
+#[inline]
 pub(crate) fn node_time() -> Duration {
     read().0
 }
 
 #[cfg(sealed)]
+#[inline]
 pub(crate) fn read_clock(clock: libc::clockid_t) -> Duration {
     match clock {
         libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI => wall(),
@@ -43,6 +46,7 @@ pub(crate) fn wall() -> Duration {
     (read().1.duration_since(SystemTime::UNIX_EPOCH)).unwrap_or_default()
 }
 
+#[inline]
 fn read() -> (Duration, SystemTime) {
     if !IS_HELD.get() {
         refresh();
@@ -59,6 +63,7 @@ pub(crate) fn refresh() {
 }
 
 impl Drop for Hold {
+    #[inline]
     fn drop(&mut self) {
         IS_HELD.set(self.0);
     }

@@ -32,6 +32,7 @@ pub(crate) fn seal(control: Control) {
     SEALED.set(Some(Box::leak(Box::new(control))));
 }
 
+#[inline]
 pub(crate) fn is_sealed() -> bool {
     SEALED.get().is_some()
 }

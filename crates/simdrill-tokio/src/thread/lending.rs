@@ -13,6 +13,8 @@ pub(crate) type Place = (*mut u8, usize);
 
 run_local! {
     static PLACES: Cell<&'static [Place]> = Cell::new(&[]);
+    /// Room for the longest of them.
+    static SPARE: Cell<*mut u8> = Cell::new(ptr::null_mut());
     static GREETING: Cell<fn()> = Cell::new(|| {});
 }
 
@@ -21,7 +23,17 @@ run_local! {
 /// # Safety
 /// The places are variables of this thread.
 pub(crate) unsafe fn begin(places: Vec<Place>, greeting: fn()) {
-    PLACES.set(places.leak());
+    // Neighbours move in one go.
+    let mut pieces = Vec::<Place>::new();
+    for (start, size) in places {
+        match pieces.last_mut() {
+            Some((last, length)) if last.wrapping_add(*length) == start => *length += size,
+            _ => pieces.push((start, size)),
+        }
+    }
+    let longest = pieces.iter().map(|&(_, size)| size).max();
+    SPARE.set(vec![0; longest.unwrap_or(0)].leak().as_mut_ptr());
+    PLACES.set(pieces.leak());
     GREETING.set(greeting);
 }
 
@@ -42,10 +54,16 @@ impl Lent {
     }
 
     fn exchange(&self) {
+        let spare = SPARE.get();
         for &(own, size) in PLACES.get() {
             let twin = ptr::with_exposed_provenance_mut(own.addr().wrapping_add(self.0));
             // SAFETY: all threads lay their storage out alike, and neither of the two is using it.
-            unsafe { ptr::swap_nonoverlapping(own, twin, size) };
+            // Three copies are many times faster than `ptr::swap_nonoverlapping` when it is unoptimised.
+            unsafe {
+                ptr::copy_nonoverlapping(own, spare, size);
+                ptr::copy_nonoverlapping(twin, own, size);
+                ptr::copy_nonoverlapping(spare, twin, size);
+            }
         }
     }
 }

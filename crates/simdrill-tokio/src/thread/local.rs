@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ptr;
+use std::thread::LocalKey;
 
 /// Like `thread_local!`, for [`RunLocal`]s. Their values are never dropped, because the C library is
 /// also called while a thread ends.
@@ -15,7 +16,9 @@ macro_rules! run_local {
         const $name: $crate::thread::local::RunLocal<$type> = {
             use std::mem::ManuallyDrop;
             thread_local!(static OWN: ManuallyDrop<$type> = const { ManuallyDrop::new($initial) });
-            $crate::thread::local::RunLocal::declared(|| OWN.with(|own| &raw const **own))
+            $crate::thread::local::RunLocal::declared(#[inline(always)] || {
+                $crate::thread::local::address_of(&OWN).cast()
+            })
         };
     )*};
 }
@@ -35,6 +38,21 @@ thread_local! {
     static DISTANCE: Cell<usize> = const { Cell::new(0) };
 }
 
+/// Only for the macro. Unlike `with`, `try_with` is inlined, which leaves one instruction of this.
+#[inline(always)]
+pub(crate) fn address_of<T>(key: &'static LocalKey<T>) -> *const T {
+    match key.try_with(ptr::from_ref) {
+        Ok(address) => address,
+        Err(_) => unreachable!("it has no destructor"),
+    }
+}
+
+#[inline(always)]
+fn distance() -> usize {
+    // SAFETY: it is this thread's variable, which is never dropped.
+    unsafe { *address_of(&DISTANCE).cast() }
+}
+
 pub(crate) fn home() -> Home {
     Home(DISTANCE.with(|own| ptr::from_ref(own).addr().wrapping_add(own.get())))
 }
@@ -47,7 +65,7 @@ pub(crate) unsafe fn adopt(home: Home) {
 
 /// The calling thread's own copy of a thread-local variable of the simulation's thread.
 pub(crate) fn here<T>(variable: *mut T) -> *mut T {
-    ptr::with_exposed_provenance_mut(variable.addr().wrapping_sub(DISTANCE.get()))
+    ptr::with_exposed_provenance_mut(variable.addr().wrapping_sub(distance()))
 }
 
 impl<T> RunLocal<T> {
@@ -61,7 +79,7 @@ impl<T> RunLocal<T> {
     pub(crate) fn with<R>(&self, body: impl FnOnce(&T) -> R) -> R {
         let address = (self.own)().expose_provenance();
         // SAFETY: it is this thread's variable, or its twin on a thread that `adopt` vouches for.
-        body(unsafe { &*ptr::with_exposed_provenance(address.wrapping_add(DISTANCE.get())) })
+        body(unsafe { &*ptr::with_exposed_provenance(address.wrapping_add(distance())) })
     }
 }
 
@@ -74,32 +92,39 @@ impl<T> RunLocal<Cell<T>> {
         self.with(Cell::get)
     }
 
+    #[inline(always)]
     pub(crate) fn set(&self, value: T) {
         self.replace(value);
     }
 
+    #[inline(always)]
     pub(crate) fn replace(&self, value: T) -> T {
         self.with(|cell| cell.replace(value))
     }
 }
 
 impl<T> RunLocal<RefCell<T>> {
+    #[inline(always)]
     pub(crate) fn with_borrow<R>(&self, body: impl FnOnce(&T) -> R) -> R {
         self.with(|cell| body(&cell.borrow()))
     }
 
+    #[inline(always)]
     pub(crate) fn with_borrow_mut<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
         self.with(|cell| body(&mut cell.borrow_mut()))
     }
 
+    #[inline(always)]
     pub(crate) fn set(&self, value: T) {
         self.replace(value);
     }
 
+    #[inline(always)]
     pub(crate) fn replace(&self, value: T) -> T {
         self.with(|cell| cell.replace(value))
     }
 
+    #[inline(always)]
     pub(crate) fn take(&self) -> T
     where
         T: Default,

@@ -1,5 +1,6 @@
 //! Each run has a process of its own, and the right test runs in it.
 
+use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use simdrill::{FailureKind, Sweep, secs};
@@ -197,4 +198,34 @@ fn outside_a_run_vfork_returns_twice_and_execl_gets_all_its_arguments() {
         libc::waitpid(id, &mut status, 0);
     }
     assert_eq!(libc::WEXITSTATUS(status), 7);
+}
+
+/// A helper's first run starts real threads for their storage, and its later ones take spares.
+#[test]
+#[allow(unsafe_code)]
+fn a_thread_is_new_and_has_the_same_address_in_every_run() {
+    thread_local!(static MARK: Cell<u32> = const { Cell::new(7) });
+    let report = Seal::new().run(&Sweep::new(0..4).jobs(1), |sim| {
+        let control = sim.control();
+        alone(sim, async move |_| {
+            let lock = UnsafeCell::new(libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP);
+            let lock = lock.get().expose_provenance();
+            // SAFETY: the lock outlives the threads. It admits again only the thread that owns it.
+            let is_admitted = move || unsafe { libc::pthread_mutex_trylock(lock as *mut _) == 0 };
+            assert!(is_admitted() && is_admitted());
+            let addresses = [(); 3].map(|()| {
+                let thread = std::thread::spawn(move || {
+                    assert_eq!((MARK.replace(0), is_admitted()), (7, false));
+                    MARK.with(|mark| mark.as_ptr().addr())
+                });
+                thread.join().unwrap()
+            });
+            simdrill::driver::warn_of_run(&control, format!("{addresses:?}"));
+        })
+    });
+    assert_eq!(
+        (report.passed(), report.warnings().count()),
+        (4, 1),
+        "{report}"
+    );
 }

@@ -29,6 +29,7 @@ pub fn keeps_task_order(control: &Control) -> bool {
 }
 
 /// Whether this incarnation is alive. It does not count as a call of the node's.
+#[inline]
 pub fn is_living(node: &Node) -> bool {
     let state = node.world().state.borrow();
     state.nodes.living(node.index()) == Some(node.incarnation())

@@ -1,55 +1,73 @@
 //! The copies of one variable, and who sees which.
 
+/// The test, its checks or an incarnation, numbered in the order in which they first ran.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Owner {
-    Test,
-    Check,
-    /// The hash of a node's name, and the number of its boot.
-    Incarnation(u64, u32),
-}
+pub(super) struct Owner(usize);
 
 pub(super) struct Copies {
     /// What an incarnation finds at first. It owns no memory.
     first: Box<[u8]>,
-    own: Vec<(Owner, Box<[u8]>)>,
-    /// The position of the copy that is in place, unless that is `first`.
-    shown: Option<usize>,
-    /// The position of the copy that the test and its checks see.
-    watched: usize,
+    /// By owner.
+    own: Vec<Option<Box<[u8]>>>,
+    /// Whose copy is in place, unless that is `first`.
+    shown: Option<Owner>,
+    /// Whose copy the test and its checks see.
+    watched: Owner,
+}
+
+impl Owner {
+    pub(super) const TEST: Self = Self(0);
+    pub(super) const CHECK: Self = Self(1);
+
+    /// The incarnation that comes after so many others.
+    pub(super) fn incarnation(earlier: usize) -> Self {
+        Self(Self::CHECK.0 + 1 + earlier)
+    }
+
+    pub(super) fn is_incarnation(self) -> bool {
+        self.0 > Self::CHECK.0
+    }
 }
 
 impl Copies {
     /// For a variable that `author` has just changed from `first` to `bytes`.
     pub(super) fn new(first: &[u8], author: Owner, bytes: &[u8]) -> Self {
-        Self {
+        let mut copies = Self {
             first: first.into(),
-            own: vec![(author, bytes.into())],
-            shown: Some(0),
-            watched: 0,
-        }
+            own: Vec::new(),
+            shown: None,
+            watched: author,
+        };
+        copies.change(author, bytes);
+        copies
     }
 
     /// Keeps what `author` has made of the copy in place.
     pub(super) fn change(&mut self, author: Owner, bytes: &[u8]) {
-        let position = *self.shown.get_or_insert(self.own.len());
-        match self.own.get_mut(position) {
-            Some((_, copy)) => copy.copy_from_slice(bytes),
-            None => self.own.push((author, bytes.into())),
+        let owner = *self.shown.get_or_insert(author);
+        if self.own.len() <= owner.0 {
+            self.own.resize(owner.0 + 1, None);
+        }
+        match &mut self.own[owner.0] {
+            Some(copy) => copy.copy_from_slice(bytes),
+            none => *none = Some(bytes.into()),
         }
         // A copy that the test has of its own may still be borrowed.
-        if self.own[self.watched].0 != Owner::Test {
-            self.watched = position;
+        if self.watched != Owner::TEST {
+            self.watched = owner;
         }
     }
 
     /// The bytes to put in place for `owner`, unless they are there.
+    #[inline]
     pub(super) fn show_to(&mut self, owner: Owner) -> Option<&[u8]> {
-        let wanted = match owner {
-            Owner::Test | Owner::Check => Some(self.watched),
-            // Those that are alive are among the latest.
-            Owner::Incarnation(..) => self.own.iter().rposition(|(other, _)| *other == owner),
+        let owner = if owner.is_incarnation() {
+            owner
+        } else {
+            self.watched
         };
-        (std::mem::replace(&mut self.shown, wanted) != wanted)
-            .then(|| wanted.map_or(&*self.first, |position| &self.own[position].1))
+        let copy = self.own.get(owner.0).and_then(Option::as_deref);
+        let wanted = copy.map(|_| owner);
+        (std::mem::replace(&mut self.shown, wanted) != wanted).then(|| copy.unwrap_or(&self.first))
     }
 }

@@ -78,6 +78,7 @@ impl Mirror {
     }
 
     /// Calls `changed` with the position, old bytes and new bytes of each that differs.
+    #[inline]
     pub(super) fn take_changes(&mut self, mut changed: impl FnMut(usize, &[u8], &[u8])) {
         for stretch in &mut self.stretches {
             // SAFETY: the stretch is mapped, and the one thread that could write it is here.
@@ -101,6 +102,7 @@ impl Mirror {
 
     /// # Safety
     /// The bytes are a value that the variable may take.
+    #[inline]
     pub(super) unsafe fn write(&mut self, position: usize, bytes: &[u8]) {
         let (stretch, range) = self.places[position].clone();
         let stretch = &mut self.stretches[stretch];

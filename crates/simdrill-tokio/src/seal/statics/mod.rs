@@ -34,6 +34,8 @@ pub(super) struct Audit<'a> {
 struct Statics {
     mirror: Mirror,
     ledger: Ledger,
+    /// By the hash of the node's name, and the number of the boot.
+    incarnations: BTreeMap<(u64, u32), Owner>,
     running: Owner,
 }
 
@@ -46,8 +48,8 @@ struct Ledger {
     test_code: String,
     /// The same for its whole crate, and for the package that it tests.
     own_crates: [String; 2],
-    /// Those of the test's own code that a node changed. The test may mean to count in them.
-    counted: BTreeSet<&'static str>,
+    /// For each variable, whether a node has changed a copy of it.
+    is_changed: Vec<bool>,
     /// Those that a node changed though they could not be copied.
     entangled: BTreeSet<&'static str>,
     /// The nodes that have exposed each address in a variable, with the variable's position.
@@ -100,12 +102,12 @@ pub(super) unsafe fn begin<'a>(
         Mirror::new(&variables)
     };
     let mut ledger = Ledger {
+        is_changed: vec![false; variables.len()],
         states: vec![State::Alike; variables.len()],
         variables,
         split: Vec::new(),
         test_code: variables::test_code(test),
         own_crates: variables::own_crates(test),
-        counted: BTreeSet::new(),
         entangled: BTreeSet::new(),
         exposed: BTreeMap::new(),
     };
@@ -113,13 +115,14 @@ pub(super) unsafe fn begin<'a>(
     for position in 0..ledger.variables.len() {
         if ledger.variables[position].role == Role::Fresh {
             let first = loaded.next().expect("each one was noted");
-            ledger.split(position, first, Owner::Test, mirror.bytes(position));
+            ledger.split(position, first, Owner::TEST, mirror.bytes(position));
         }
     }
     STATICS.set(Some(Box::leak(Box::new(RefCell::new(Statics {
         mirror,
         ledger,
-        running: Owner::Test,
+        incarnations: BTreeMap::new(),
+        running: Owner::TEST,
     })))));
     driver::on_expose(&control, note_exposed);
     Audit { control, choices }
@@ -127,9 +130,10 @@ pub(super) unsafe fn begin<'a>(
 
 fn note_exposed(value: &dyn Any) {
     let statics = &mut *STATICS.get().expect("they have begun").borrow_mut();
-    if let Owner::Incarnation(node, _) = statics.running
-        && let Some(address) = memory::as_address(value)
+    let mut incarnations = statics.incarnations.iter();
+    if let Some(address) = memory::as_address(value)
         && let Some(position) = statics.mirror.position_of(address)
+        && let Some((&(node, _), _)) = incarnations.find(|(_, owner)| **owner == statics.running)
     {
         let nodes = statics.ledger.exposed.entry((position, address));
         nodes.or_default().insert(node);
@@ -156,22 +160,22 @@ pub(super) fn to_lend(all: &[Variable]) -> Vec<Place> {
 }
 
 pub(super) fn switch(actor: Actor) {
-    let next = match actor {
-        // These interrupt a node, and read values that may borrow from its statics.
-        Actor::Log | Actor::Filter => return,
-        Actor::Test => Owner::Test,
-        Actor::Check | Actor::Remains(_, 0) => Owner::Check,
-        Actor::Node(name, boot) | Actor::Task(name, boot) | Actor::Remains(name, boot) => {
-            Owner::Incarnation(name, boot)
-        }
-    };
     if let Some(statics) = STATICS.get() {
-        statics.borrow_mut().switch(next);
+        statics.borrow_mut().switch(actor);
     }
 }
 
 impl Statics {
-    fn switch(&mut self, next: Owner) {
+    fn switch(&mut self, actor: Actor) {
+        let next = match actor {
+            // These interrupt a node, and read values that may borrow from its statics.
+            Actor::Log | Actor::Filter => return,
+            Actor::Test => Owner::TEST,
+            Actor::Check | Actor::Remains(_, 0) => Owner::CHECK,
+            Actor::Node(name, boot) | Actor::Task(name, boot) | Actor::Remains(name, boot) => {
+                self.incarnation(name, boot)
+            }
+        };
         let previous = std::mem::replace(&mut self.running, next);
         if previous == next {
             return;
@@ -186,12 +190,17 @@ impl Statics {
             }
         }
     }
+
+    fn incarnation(&mut self, name: u64, boot: u32) -> Owner {
+        let new = Owner::incarnation(self.incarnations.len());
+        *self.incarnations.entry((name, boot)).or_insert(new)
+    }
 }
 
 impl Ledger {
     fn note_change(&mut self, position: usize, author: Owner, old: &[u8], new: &[u8]) {
         let variable = self.variables[position];
-        let is_by_node = matches!(author, Owner::Incarnation(..));
+        let is_by_node = author.is_incarnation();
         match self.states[position] {
             State::Split(index) => self.split[index].1.change(author, new),
             State::Alike if points_into_heap(old) => {
@@ -202,14 +211,19 @@ impl Ledger {
                 // What the test sets is each incarnation's first value, but for a library's scratch space.
                 let is_scratch =
                     || variable.is_thread_local && !self.is_own(variable) && points_into_heap(new);
-                if author != Owner::Test || is_scratch() {
+                if author != Owner::TEST || is_scratch() {
                     self.split(position, old, author, new);
                 }
             }
         }
-        if is_by_node && variable.is_under(&self.test_code) {
-            self.counted.insert(&variable.name);
-        }
+        self.is_changed[position] |= is_by_node;
+    }
+
+    /// Those of the test's own code that a node changed. The test may mean to count in them.
+    fn counted(&self) -> impl Iterator<Item = &'static str> {
+        let all = self.variables.iter().zip(&self.is_changed);
+        all.filter(|&(variable, &is_changed)| is_changed && variable.is_under(&self.test_code))
+            .map(|(variable, _)| &*variable.name)
     }
 
     /// A variable of which an invariant gets one copy under the names of several nodes.
@@ -249,7 +263,7 @@ impl Drop for Audit<'_> {
     fn drop(&mut self) {
         let statics = STATICS.get().expect("they have begun").borrow();
         let step = |method, path| format!("`Seal::{method}(\"{}\")`", variables::short_name(path));
-        for path in &statics.ledger.counted {
+        for path in statics.ledger.counted() {
             if !self.choices.separates(path) {
                 let (share, separate) = (step("shared_static", path), step("node_static", path));
                 let text = format!(
