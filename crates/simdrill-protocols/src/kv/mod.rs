@@ -22,6 +22,7 @@ mod messages;
 mod server;
 pub(crate) mod slips;
 mod store;
+mod turns;
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-use futures_channel::oneshot;
 use simdrill::{Node, Sim};
 
 use super::config::{Bug, Config};
@@ -11,20 +10,19 @@ use super::log::Log;
 use super::messages::{Append, Done, Get, Put, WriteId};
 use super::slips::Slipping;
 use super::store::{Change, Store};
+use super::turns::Turns;
 
 pub(super) async fn boot(node: Node, Config { bug, slip, .. }: Config) {
     let (log, mut store) = Log::recover(node.clone()).await;
     if bug == Some(Bug::DedupNotDurable) {
         store.forget_clients();
     }
-    let (first_turn, log_next) = oneshot::channel();
-    first_turn.send(log).ok();
     let server = Rc::new(Server {
         node: node.clone(),
         bug,
         slipping: slip.map(Slipping::new),
         store: RefCell::new(store),
-        log_next: RefCell::new(log_next),
+        log: Turns::new(log),
     });
     node.expose(Rc::downgrade(&server));
     let (reader, putter, appender) = (server.clone(), server.clone(), server);
@@ -45,17 +43,15 @@ struct Server {
     bug: Option<Bug>,
     slipping: Option<Slipping>,
     store: RefCell<Store>,
-    /// Each write hands the log to the next. An unfair lock would starve writes under load.
-    log_next: RefCell<oneshot::Receiver<Log>>,
+    /// Each write hands it to the next.
+    log: Turns<Log>,
 }
 
 impl Server {
     async fn write(&self, id: WriteId, change: Change) -> Done {
         let was_applied = self.store.borrow().has_applied(id);
         // The turn comes first, or a retry could pass the check while the original is being synced.
-        let (hand_on, log_next) = oneshot::channel();
-        let turn = self.log_next.replace(log_next);
-        let mut log = turn.await.expect("only a crash ends a write early");
+        let mut log = self.log.take().await;
         // Thousands of writes may wait for their turn, so each takes room for its work only now.
         if let Some(slipping) = &self.slipping {
             Box::pin(slipping.write(&mut log, &self.store, (id, change), was_applied)).await;
@@ -64,7 +60,7 @@ impl Server {
         } else {
             Box::pin(self.commit(&mut log, change)).await;
         }
-        hand_on.send(log).ok();
+        self.log.hand_on(log);
         Done
     }
 
