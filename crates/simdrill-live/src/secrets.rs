@@ -47,21 +47,20 @@ impl Secrets {
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
-        let text = (self.0.iter()).fold(text.to_owned(), |text, (secret, name)| {
-            text.replace(secret, name)
-        });
+        // Cuts come first, since the start of one secret may hold the whole of another.
         let pieces = text.split_inclusive(CUT_MARK);
         let text = String::from_iter(pieces.map(|piece| self.redact_cut(piece)));
+        let text = (self.0.iter()).fold(text, |text, (secret, name)| text.replace(secret, name));
         text.trim().replace(simdrill_support::is_unprintable, " ")
     }
 
-    /// A line that was cut short may end with the start of a secret.
+    /// A line that was cut short may end with a secret, or with its start.
     fn redact_cut(&self, piece: &str) -> String {
         let Some(kept) = piece.strip_suffix(CUT_MARK) else {
             return piece.to_owned();
         };
         let starts = self.0.iter().flat_map(|(secret, name)| {
-            let lengths = VALUE_BYTES_MIN..secret.len().min(kept.len() + 1);
+            let lengths = VALUE_BYTES_MIN..=secret.len().min(kept.len());
             lengths
                 .filter_map(move |length| Some((kept.strip_suffix(secret.get(..length)?)?, name)))
         });

@@ -42,7 +42,7 @@ inherit = ['OWN']";
     let sandbox = Sandbox::new();
     sandbox.write("d.toml", &text);
     let mut command = sandbox.command(&["drill", "d.toml", "--json", "--set", "PASSWORD=hunter2"]);
-    command.args(["--set", &format!("JWT={}", "signed".repeat(60))]);
+    command.args(["--set", &format!("JWT={}", "signed.hunter2.".repeat(30))]);
     let output = command.env("OWN", "opensesame").output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     for shown in [
