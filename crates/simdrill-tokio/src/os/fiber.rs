@@ -15,7 +15,7 @@ use corosensei::{Coroutine, Yielder};
 
 use super::errno::Errno;
 use super::interposing::as_simulator;
-use super::memory::{GUARD_BYTES, PAGE_BYTES_MAX, map_stack};
+use super::memory::{FIBER_STACKS_ADDRESS, GUARD_BYTES, PAGE_BYTES_MAX, map_stack};
 use super::storage::{self, Storage};
 use super::thread_pointer;
 use crate::thread::lending::{self, Lent};
@@ -49,7 +49,7 @@ unsafe impl Stack for Frames {
 }
 
 run_local! {
-    static NEXT_ADDRESS: Cell<usize> = Cell::new(0x21_0000_0000);
+    static NEXT_ADDRESS: Cell<usize> = Cell::new(FIBER_STACKS_ADDRESS);
     /// Those of threads that have ended.
     static FREE_STACKS: RefCell<Vec<Range<usize>>> = RefCell::new(Vec::new());
 }

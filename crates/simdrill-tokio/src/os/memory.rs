@@ -6,6 +6,13 @@ use std::ptr;
 
 use super::errno::Errno;
 
+/// Where thread-local storage and stacks go. It is far from where Linux puts anything, and within
+/// the smallest address space of AArch64.
+pub(crate) const FIXED: Range<usize> = STORAGE_ADDRESS..0x40_0000_0000;
+pub(super) const STORAGE_ADDRESS: usize = 0x10_0000_0000;
+pub(crate) const SIMULATION_STACK_ADDRESS: usize = 0x20_0000_0000;
+pub(super) const FIBER_STACKS_ADDRESS: usize = 0x21_0000_0000;
+
 pub(super) const PAGE_BYTES_MAX: usize = 64 << 10;
 /// Below each stack, so that an overflow faults.
 pub(crate) const GUARD_BYTES: usize = PAGE_BYTES_MAX;

@@ -15,12 +15,10 @@ use std::{ptr, slice};
 
 use super::errno::Errno;
 use super::interposing::next;
-use super::memory::{PAGE_BYTES_MAX, map};
+use super::memory::{PAGE_BYTES_MAX, STORAGE_ADDRESS, map};
 use super::thread_pointer;
 use crate::thread::run_local;
 
-/// Far from where Linux puts anything, and below all stacks.
-const FIRST_ADDRESS: usize = 0x10_0000_0000;
 /// For the real thread's frames. The C library of AArch64 accepts no smaller stack.
 const FRAME_BYTES: usize = 128 << 10;
 /// Each one makes every fork a little slower.
@@ -129,7 +127,7 @@ fn with_stock<T>(body: impl FnOnce(&mut Stock) -> T) -> T {
 
 impl Stock {
     fn make(&mut self) -> Result<Storage, Errno> {
-        let address = FIRST_ADDRESS + self.made * self.bytes_each;
+        let address = STORAGE_ADDRESS + self.made * self.bytes_each;
         let storage = inherit(map(address, self.bytes_each)?)?;
         self.made += 1;
         Ok(storage)

@@ -6,10 +6,8 @@ use std::ops::Range;
 use std::{io, ptr};
 
 use crate::os::Errno;
-use crate::os::memory::map_stack;
+use crate::os::memory::{SIMULATION_STACK_ADDRESS, map_stack};
 
-/// Far from where Linux puts anything, and within the smallest address space of AArch64.
-const ADDRESS: usize = 0x20_0000_0000;
 const BYTES: usize = 8 << 20;
 
 pub(super) struct Stack(Range<usize>);
@@ -20,7 +18,7 @@ thread_local! {
 
 impl Stack {
     pub(super) fn map() -> io::Result<Self> {
-        let stack = map_stack(ADDRESS, BYTES).map(Self);
+        let stack = map_stack(SIMULATION_STACK_ADDRESS, BYTES).map(Self);
         stack.map_err(|Errno(code)| io::Error::from_raw_os_error(code))
     }
 

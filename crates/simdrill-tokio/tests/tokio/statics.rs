@@ -224,6 +224,17 @@ fn each_boot_can_install_a_global_subscriber() {
     });
 }
 
+#[test]
+fn a_round_number_in_a_static_is_not_taken_for_an_address() {
+    const GIB: u64 = 1 << 30;
+    static QUOTAS: Mutex<[u64; 3]> = Mutex::new([64 * GIB, 128 * GIB, 132 * GIB]);
+    passes(Seal::new().node_static("QUOTAS"), |sim| {
+        six_boots(sim, async |_| {
+            assert_eq!(std::mem::take(&mut QUOTAS.lock().unwrap()[0]), 64 * GIB);
+        })
+    });
+}
+
 /// hashbrown's default hasher is foldhash's.
 #[test]
 #[expect(clippy::disallowed_types, reason = "their order is what is sealed")]

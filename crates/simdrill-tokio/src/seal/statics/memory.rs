@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::{ptr, slice};
 
+use crate::os::memory::FIXED;
 use crate::seal::variables::{Variable, bases};
 
 /// Variables that are closer than this are compared in one go. What lies between is mostly padding.
@@ -146,5 +147,6 @@ pub(super) fn points_into_heap(bytes: &[u8]) -> bool {
         .iter()
         .copied()
         .map(usize::from_ne_bytes);
-    words.filter(|&word| word >= page).any(is_heap)
+    // The fixed addresses hold no heap, and are round numbers that a limit may well be.
+    (words.filter(|word| *word >= page && !FIXED.contains(word))).any(is_heap)
 }
