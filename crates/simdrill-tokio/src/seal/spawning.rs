@@ -10,6 +10,10 @@ use crate::os::errno::answer;
 use crate::os::{Errno, interpose};
 use crate::thread::guard::{Escape, refuses};
 
+/// The flag that forbids `wordexp` to run commands, and its error for one.
+const WRDE_NOCMD: c_int = 1 << 2;
+const WRDE_CMDSUB: c_int = 4;
+
 const SYSTEM_CALLS: &[c_long] = &[
     libc::SYS_clone,
     libc::SYS_clone3,
@@ -43,6 +47,15 @@ interpose! {
     }
     fn popen(command: *const c_char, mode: *const c_char) -> *mut libc::FILE {
         refuses(Escape::Process).then(|| answer(Err(Errno(libc::EPERM))))
+    }
+    fn pidfd_spawn(
+        handle: *mut c_int, path: *const c_char, actions: *const c_void, options: *const c_void,
+        arguments: *const c_void, environment: *const c_void
+    ) -> c_int {
+        refuses(Escape::Process).then_some(libc::EPERM)
+    }
+    fn wordexp(words: *const c_char, result: *mut c_void, flags: c_int) -> c_int {
+        (flags & WRDE_NOCMD == 0 && refuses(Escape::Process)).then_some(WRDE_CMDSUB)
     }
 }
 

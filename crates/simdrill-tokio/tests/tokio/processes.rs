@@ -1,6 +1,7 @@
 //! Each run has a process of its own, and the right test runs in it.
 
 use std::cell::{Cell, UnsafeCell};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use simdrill::{FailureKind, Sweep, secs};
@@ -11,6 +12,27 @@ use crate::fixture::{alone, assert_fails};
 #[allow(unsafe_code)]
 unsafe extern "C" {
     fn vfork() -> libc::pid_t;
+    fn _Fork() -> libc::pid_t;
+    fn pidfd_spawn(
+        handle: *mut c_int,
+        path: *const c_char,
+        _: usize,
+        _: usize,
+        _: usize,
+        _: usize,
+    ) -> c_int;
+    fn wordexp(words: *const c_char, result: *mut [usize; 3], flags: c_int) -> c_int;
+}
+
+#[allow(unsafe_code)]
+fn clone_to_exit_with(code: usize) -> libc::pid_t {
+    extern "C" fn start(code: *mut c_void) -> c_int {
+        code.addr() as c_int
+    }
+    let mut stack = vec![0_u128; 4096];
+    let top = stack.as_mut_ptr_range().end.cast();
+    // SAFETY: the child has a copy of the stack, and only returns its argument.
+    unsafe { libc::clone(start, top, libc::SIGCHLD, code as *mut c_void) }
 }
 
 fn hang() {
@@ -146,6 +168,12 @@ fn the_c_librarys_ways_to_start_a_program_fail_the_run() {
         &[
             || _ = libc::fork(),
             || _ = vfork(),
+            || _ = _Fork(),
+            || _ = libc::forkpty(&mut 0, null_mut(), null(), null()),
+            || _ = clone_to_exit_with(0),
+            || _ = pidfd_spawn(&mut 0, c"/bin/true".as_ptr(), 0, 0, 0, 0),
+            || _ = wordexp(c"$(true)".as_ptr(), &mut [0; 3], 0),
+            || _ = libc::execveat(0, c"/bin/true".as_ptr(), null(), null(), 0),
             || _ = libc::daemon(1, 1),
             || _ = libc::execl(c"/bin/true".as_ptr(), null()),
             || _ = libc::execlp(c"true".as_ptr(), null()),
@@ -198,6 +226,18 @@ fn outside_a_run_vfork_returns_twice_and_execl_gets_all_its_arguments() {
         libc::waitpid(id, &mut status, 0);
     }
     assert_eq!(libc::WEXITSTATUS(status), 7);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn outside_a_run_clone_and_system_start_their_processes() {
+    let mut cloned = 0;
+    // SAFETY: there is a place for the status, and the string ends in a zero byte.
+    let shell = unsafe {
+        libc::waitpid(clone_to_exit_with(5), &mut cloned, 0);
+        libc::system(c"exit 6".as_ptr())
+    };
+    assert_eq!([cloned, shell].map(|it| libc::WEXITSTATUS(it)), [5, 6]);
 }
 
 /// A helper's first run starts real threads for their storage, and its later ones take spares.
