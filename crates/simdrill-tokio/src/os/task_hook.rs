@@ -5,6 +5,7 @@
 //! queues the task again, or lets it start with less of its budget of operations.
 
 use std::cell::Cell;
+use std::mem::{transmute, transmute_copy};
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -50,7 +51,7 @@ pub(crate) fn fits(tables: &[usize]) -> bool {
     let task = runtime.spawn(async {});
     let fits = size_of::<JoinHandle<()>>() == size_of::<&Header>() && {
         // SAFETY: a handle of one word is the address of its task, which is larger than a header.
-        let header: &Header = unsafe { std::mem::transmute_copy(&task) };
+        let header: &Header = unsafe { transmute_copy(&task) };
         tables.contains(&header.table.addr()) && (1..1 << 32).contains(&header.owner)
     };
     runtime.shutdown_background();
@@ -77,8 +78,10 @@ pub(crate) fn is_installed() -> bool {
 /// As for the function whose place it has.
 unsafe fn poll(task: NonNull<Header>) {
     // SAFETY: the caller holds a reference to the task, and these fields no longer change.
-    let (table, is_queued) = unsafe { ((*task.as_ptr()).table, (*task.as_ptr()).owner != 0) };
-    if is_queued && let Some(thread) = waiting::waiter() {
+    let (table, queue) = unsafe { ((*task.as_ptr()).table, (*task.as_ptr()).owner) };
+    if queue != 0
+        && let Some(thread) = waiting::waiter()
+    {
         let owner = &thread.owner;
         if !owner.is_alive() {
             waiting::wait_for_end(&thread);
@@ -88,7 +91,8 @@ unsafe fn poll(task: NonNull<Header>) {
         if !thread.is_first() {
             owner.count_step();
         }
-        match owner.task_order.fate(task.addr().get(), owner.now.get()) {
+        let identity = (queue, task.addr().get());
+        match owner.task_order.fate(identity, owner.now.get()) {
             Fate::Runs => {}
             // SAFETY: the task is still marked as woken, just as when it was first queued.
             Fate::Postponed => return unsafe { ((*table).schedule)(task) },
@@ -105,7 +109,7 @@ unsafe fn poll(task: NonNull<Header>) {
 /// Takes them from the task's budget, all at once.
 fn spend(operations: u8) {
     if let Some(receipt) = receipt() {
-        // SAFETY: the hook is installed only if `fits` holds.
+        // SAFETY: `receipts_fit` has seen its layout.
         let saved = unsafe { saved_budget(&receipt) };
         saved.set(saved.get().map(|left| left.saturating_sub(operations)));
     }
@@ -129,14 +133,20 @@ unsafe fn saved_budget(receipt: &RestoreOnPending) -> &Cell<Option<u8>> {
     unsafe { &*ptr::from_ref(receipt).cast() }
 }
 
-/// Whether receipts count down as the hook expects.
+/// Whether a receipt holds the budget as [`spend`] expects, and a task is then left with the rest.
 fn receipts_fit() -> bool {
+    const LEFT: u8 = 3;
+    // Compared as bytes, since those of another layout may be no `Option` at all.
+    // SAFETY: both values have the size of two bytes, and a budget with a limit fills them.
+    let is_full = |receipt: RestoreOnPending| unsafe {
+        transmute_copy::<_, [u8; 2]>(&receipt) == transmute::<Option<u8>, [u8; 2]>(Some(BUDGET))
+    };
     let count_down = async {
-        // SAFETY: it has the size of that cell, and the rest is what is being tested.
-        let saved = |receipt| unsafe { saved_budget(receipt) }.get();
-        let receipts = [receipt(), receipt()];
-        let counts = receipts.each_ref().map(|it| it.as_ref().and_then(saved));
-        matches!(counts, [Some(first), Some(second)] if first.checked_sub(1) == Some(second))
+        receipt().is_some_and(is_full) && {
+            spend(BUDGET - LEFT);
+            let receipts = std::iter::from_fn(receipt).take(BUDGET.into());
+            receipts.inspect(RestoreOnPending::made_progress).count() == usize::from(LEFT)
+        }
     };
     // The test may be inside a runtime of its own, where no other can be entered.
     let on_own_thread = || new_runtime().block_on(count_down);

@@ -25,12 +25,16 @@ pub(super) enum Fate {
     Cut(u64),
 }
 
+/// The id of a task's runtime or `LocalSet`, and its address. A queued task is freed only with the
+/// former, so it makes no difference whether the allocator gives its address to another.
+type Task = (u64, usize);
+
 pub(super) struct TaskOrder {
     draws: Rng,
     postponing_rate: f64,
     cutting_rate: f64,
     /// A task that is kept back, and for how many more rounds of the queue.
-    laggard: Cell<(usize, u64)>,
+    laggard: Cell<(Task, u64)>,
     /// The instant of the latest upset, and how many it has had.
     upsets: Cell<(Duration, u32)>,
 }
@@ -59,8 +63,7 @@ impl TaskOrder {
         }
     }
 
-    /// `task` tells it from the others that are queued, and is used for nothing else.
-    pub(super) fn fate(&self, task: usize, now: Duration) -> Fate {
+    pub(super) fn fate(&self, task: Task, now: Duration) -> Fate {
         let (instant, upsets) = self.upsets.get();
         let upsets = if instant == now { upsets } else { 0 };
         if upsets == UPSETS_IN_INSTANT_MAX || is_kept() {
@@ -74,7 +77,7 @@ impl TaskOrder {
         fate
     }
 
-    fn draw(&self, task: usize) -> Fate {
+    fn draw(&self, task: Task) -> Fate {
         let (laggard, rounds) = self.laggard.get();
         if rounds > 0 && laggard == task {
             self.laggard.set((task, rounds - 1));

@@ -4,12 +4,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::future::ready;
+use std::hash::BuildHasher;
 
 use rand::RngExt;
 use simdrill::{Failure, FailureKind, Fault, Node, Recording, Report, Sim, Sweep, Verdict, ms};
 use simdrill_tokio::{Seal, TokioNodes};
 
-use crate::fixture::Double;
+use crate::fixture::{Double, alone};
 
 /// What std, rand and the system give, of which the first two are cached in thread-locals.
 fn draw() -> [String; 3] {
@@ -143,4 +144,39 @@ fn nothing_that_only_looks_changes_what_a_node_or_the_test_draws() {
         })
     });
     assert_eq!((unseen.len(), &unseen), (4 + 3, &seen));
+}
+
+/// Seeds start different numbers of threads and print or not, which their helper remembers.
+#[test]
+fn a_seed_draws_the_same_alone_and_after_others() {
+    let test = |sim: &mut Sim| {
+        let seed = sim.seed();
+        let draws = move || {
+            let hashes = [
+                ahash::RandomState::new().hash_one(0),
+                foldhash::fast::RandomState::default().hash_one(0),
+            ];
+            let thread = std::thread::current().id();
+            format!("{seed} {:?}", (draw(), hashes, fastrand::u64(..), thread))
+        };
+        if seed % 3 == 1 {
+            println!("{seed}");
+        }
+        let from_test = draws();
+        alone(sim, async move |node| {
+            let threads = (0..seed * 5 % 7).map(|_| std::thread::spawn(draws).join().unwrap());
+            (threads.chain([draws(), from_test])).for_each(|value| node.sometimes(&value));
+        })
+    };
+    let of_last_seed = |sweep: Sweep| {
+        let report = Seal::new().run(&sweep, test);
+        assert!(report.finding().is_none(), "{report}");
+        let labels = report.labels().keys().cloned();
+        Vec::from_iter(labels.filter(|label| label.starts_with("9 ")))
+    };
+    let by_itself = of_last_seed(Sweep::new(9..10));
+    assert_eq!(by_itself.len(), 3 + 2);
+    for jobs in [1, 3] {
+        assert_eq!(of_last_seed(Sweep::new(0..10).jobs(jobs)), by_itself);
+    }
 }

@@ -1,6 +1,10 @@
 //! The seed orders a node's ready tasks, and makes them yield where tokio may.
 
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::task::Poll;
 
 use simdrill::{Failure, FailureKind, Node, Replay, Report, Sim, Sweep, ms};
 use simdrill_tokio::Seal;
@@ -167,4 +171,35 @@ fn no_task_is_polled_after_its_node_has_crashed_itself_but_each_is_dropped() {
         assert_eq!(counts.each_ref().map(Cell::get), [0, 1]);
         sim.finish()
     });
+}
+
+/// The handle of a task keeps its memory, so that no later task can have its address.
+#[test]
+fn the_order_of_tasks_does_not_depend_on_where_they_are_allocated() {
+    let [reused, kept] = [false, true].map(|keeps_handles| {
+        let report = Seal::new().run(&Sweep::new(0..12), move |sim| {
+            alone(sim, async move |node| {
+                let (order, mut handles) = (Rc::new(RefCell::new(String::new())), Vec::new());
+                for _ in 0..30 {
+                    let tasks = LocalSet::new();
+                    for name in 'a'..='z' {
+                        let order = order.clone();
+                        let handle = tasks.spawn_local(poll_fn(move |context| {
+                            order.borrow_mut().push(name);
+                            context.waker().wake_by_ref();
+                            Poll::<()>::Pending
+                        }));
+                        handles.extend(keeps_handles.then_some(handle));
+                    }
+                    // It is dropped with its tasks still queued.
+                    tasks.run_until(yield_now()).await;
+                    sleep(ms(1)).await;
+                }
+                node.sometimes(&order.borrow());
+            })
+        });
+        assert_eq!(report.passed(), 12, "{report}");
+        report.labels().clone()
+    });
+    assert!(kept.len() > 4 && reused == kept);
 }
