@@ -72,7 +72,8 @@ impl fmt::Display for KillSwitchPlace {
 }
 
 impl Header {
-    pub(super) const VERSION: u32 = 1;
+    /// A review rewrites the record with only the keys that it knows, so a new key needs a new version.
+    pub(super) const VERSION: u32 = 2;
 
     pub(crate) fn new(drill: &Drill, mode: Mode, blast_radius: BlastRadius) -> Self {
         let watchdog = drill

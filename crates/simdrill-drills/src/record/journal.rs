@@ -43,7 +43,19 @@ pub enum RecordError {
         /// What it said.
         cause: io::Error,
     },
-    /// The file is not a record that this version can read.
+    /// A later release wrote the file.
+    #[error(
+        "{}: version {version} is newer than this program, which reads up to version {}; upgrade simdrill",
+        path.display(),
+        Header::VERSION
+    )]
+    Newer {
+        /// The file.
+        path: PathBuf,
+        /// Its format's version.
+        version: u64,
+    },
+    /// The file is not a record.
     #[error("{} is not a drill record: {reason}", path.display())]
     Format {
         /// The file.
@@ -160,13 +172,18 @@ impl Record {
             ));
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let version = version_of(bytes).map_err(malformed)?;
+        if version > Header::VERSION.into() {
+            let path = path.to_owned();
+            return Err(RecordError::Newer { path, version });
+        }
         let mut record = parse(bytes, journal).map_err(malformed)?;
         record.settle_review();
         Ok(record)
     }
 
     /// Adds to the review of the record at `path`, and returns the result.
-    /// Nothing but the review changes, and if `add` fails, nothing at all.
+    /// Nothing changes but the review and the format's version, and if `add` fails, nothing at all.
     pub fn amend(
         path: &Path,
         add: impl FnOnce(&mut Self) -> Result<(), ReviewError>,
@@ -179,34 +196,30 @@ impl Record {
         check_page_is_own(&before, &json.with_extension("md"))?;
         let mut changed = before.clone();
         add(&mut changed)?;
-        let record = Self {
+        let mut record = Self {
             review: changed.review,
             ..before
         };
+        record.header.version = Header::VERSION;
         save(&record, &json, Existing::Replace, true)?;
         Ok(record)
     }
 }
 
-/// Reads straight into the record's own types, which keeps each error's line and column.
-fn parse(bytes: &[u8], is_journal: bool) -> Result<Record, String> {
+fn version_of(bytes: &[u8]) -> Result<u64, String> {
     #[derive(Deserialize)]
     #[serde(expecting = "an object")]
     struct Versioned {
         version: u64,
     }
-    let reader = || serde_json::Deserializer::from_slice(bytes);
-    let first = reader()
-        .into_iter::<Versioned>()
-        .next()
-        .ok_or("it is empty")?;
-    let version = first.map_err(|error| error.to_string())?.version;
-    if version > Header::VERSION.into() {
-        return Err(format!(
-            "its version, {version}, is newer than this program"
-        ));
-    }
-    let mut reader = reader();
+    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Versioned>();
+    let first = values.next().ok_or("it is empty")?;
+    Ok(first.map_err(|error| error.to_string())?.version)
+}
+
+/// Reads straight into the record's own types, which keeps each error's line and column.
+fn parse(bytes: &[u8], is_journal: bool) -> Result<Record, String> {
+    let mut reader = serde_json::Deserializer::from_slice(bytes);
     let mut record = Record::deserialize(&mut reader).map_err(|error| error.to_string())?;
     let mut entries = record.timeline.entries().to_vec();
     for entry in reader.into_iter::<Entry>() {

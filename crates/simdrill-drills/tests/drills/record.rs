@@ -293,7 +293,10 @@ fn a_file_that_is_not_a_record_is_refused_with_the_cause() {
         ("version = 1", "line 1"),
         ("{}", "missing field"),
         ("{\"version\": 1,\n\"status\": 7}", "line 2"),
-        (r#"{"version": 2}"#, "newer"),
+        (
+            r#"{"version": 3}"#,
+            "3 is newer than this program, which reads up to version 2",
+        ),
     ] {
         fs::write(&path, text).unwrap();
         let error = Record::load(&path).unwrap_err().to_string();
