@@ -182,7 +182,10 @@ fn missing_overlapping_and_mismatched_shards_are_refused() {
     shard(sandbox.write("s.toml", "oops"), "0..20", "2/2", "other");
     refused("other", "this shard did not run");
     refused(edited("model", json!(1)), "model version");
-    refused(edited("version", json!(2)), "newer");
+    refused(
+        edited("version", json!(2)),
+        "2 is newer than this program, which reads up to version 1",
+    );
     refused(edited("passed", json!(99)), "do not add up");
     refused(
         edited("range", json!({ "start": "0", "end": "40" })),

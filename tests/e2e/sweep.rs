@@ -130,7 +130,11 @@ fn a_truncated_altered_or_newer_replay_file_exits_2_with_the_cause() {
     let cases = [
         (bytes[..bytes.len() - 1].to_vec(), "truncated"),
         (raised(bytes.len() - 9), "altered"),
-        (raised(17), "newer"),
+        (raised(17), "newer simdrill"),
+        (
+            raised(20),
+            "model 3), and this one reads up to format 2, model 2",
+        ),
         (BUGGY.into(), "not a simdrill replay"),
     ];
     for (bytes, cause) in cases {
@@ -146,7 +150,10 @@ fn a_truncated_altered_or_newer_replay_file_exits_2_with_the_cause() {
         .attachment()
         .replace("\"workload_version\":2", "\"workload_version\":99");
     for (attachment, cause) in [
-        (newer.as_str(), "version 99 of `kv`"),
+        (
+            newer.as_str(),
+            "version 99 of `kv`, and this program has version 2",
+        ),
         ("", "holds no scenario"),
     ] {
         replay

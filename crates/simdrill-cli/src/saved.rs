@@ -97,8 +97,9 @@ pub(crate) fn load(
         })?;
     if attachment.workload_version > scenario.workload_version() {
         let (kind, version) = (scenario.workload_kind(), attachment.workload_version);
+        let own = scenario.workload_version();
         let cause =
-            format!("it needs version {version} of `{kind}`, which is newer than this program's");
+            format!("it needs version {version} of `{kind}`, and this program has version {own}");
         return Err(Error::at(path, cause));
     }
     Ok((replay, scenario))

@@ -86,7 +86,9 @@ fn read(path: &Path) -> Result<SweepResult, Error> {
             version: Some(version),
             ..
         } if version > FORMAT => {
-            let cause = format!("version {version} is newer than this program; upgrade simdrill");
+            let cause = format!(
+                "version {version} is newer than this program, which reads up to version {FORMAT}; upgrade simdrill"
+            );
             return Err(Error::at(path, cause));
         }
         Header {

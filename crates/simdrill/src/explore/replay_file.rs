@@ -42,7 +42,7 @@ pub enum ReplayError {
     Altered,
     /// A later release wrote the file.
     #[error(
-        "the replay file is from a newer simdrill (format {format}, model {model}); upgrade to read it"
+        "the replay file is from a newer simdrill (format {format}, model {model}), and this one reads up to format {FORMAT_VERSION}, model {MODEL_VERSION}; upgrade to read it"
     )]
     #[non_exhaustive]
     Newer {
