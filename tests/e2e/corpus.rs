@@ -51,8 +51,9 @@ fn every_stored_case_gives_its_stored_result() {
 
 #[test]
 fn a_stored_record_opens_whole_with_its_sentences() {
-    let records = releases().map(|release| release.join("inputs/record.json"));
-    let records: Vec<_> = records.filter(|path| path.exists()).collect();
+    let inputs = releases().flat_map(|release| files_in(&release.join("inputs")));
+    let is_record = |path: &PathBuf| path.to_str().unwrap().ends_with("record.json");
+    let records: Vec<_> = inputs.filter(is_record).collect();
     assert!(!records.is_empty());
     for path in records {
         let stored = serde_json::from_str(&fs::read_to_string(&path).unwrap()).unwrap();

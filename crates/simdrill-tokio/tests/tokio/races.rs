@@ -148,6 +148,15 @@ fn a_failure_that_an_earlier_release_saved_still_has_tokios_order() {
 }
 
 #[test]
+fn a_stored_race_between_tasks_still_fails() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/overdrawn-0.2.0.replay");
+    let saved = Replay::load(path).unwrap();
+    let replayed = Seal::new().replay(&saved, bank(false, false));
+    let failure = replayed.into_result().unwrap_err();
+    assert!(failure.message().contains("overdrawn"), "{failure}");
+}
+
+#[test]
 fn no_task_is_polled_after_its_node_has_crashed_itself_but_each_is_dropped() {
     use simdrill_tokio::TokioNodes;
     use std::{cell::Cell, rc::Rc};

@@ -6,6 +6,8 @@ mod describe;
 mod identity;
 pub(crate) mod script;
 pub(crate) mod spec;
+#[cfg(test)]
+mod stored_tests;
 pub(crate) mod target;
 
 pub use builder::Fault;
