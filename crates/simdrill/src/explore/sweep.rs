@@ -248,6 +248,7 @@ impl Sweep {
             );
             finding.failure.0.title.clone_from(&self.name);
             finding.failure.0.standing = standing(report);
+            finding.failure.0.needs_replay = script.chaos.is_some();
             finding
         });
     }

@@ -28,6 +28,8 @@ pub(crate) struct Details {
     pub(crate) title: Option<String>,
     /// Where this seed stands among the others of its sweep.
     pub(crate) standing: Option<String>,
+    /// Whether a search gave the seed other faults, so that the seed alone may well pass.
+    pub(crate) needs_replay: bool,
     pub(crate) shrunk: Option<Shrunk>,
     pub(crate) story: Option<Story>,
     /// The closing lines, each a label and a path or command.
@@ -158,6 +160,7 @@ impl Failure {
             problem,
             title: None,
             standing: None,
+            needs_replay: false,
             shrunk: None,
             story: None,
             links: Vec::new(),

@@ -64,10 +64,11 @@ impl fmt::Display for Failure {
             writeln!(f)?;
             write_excerpt(f, timeline, shrunk.as_ref(), self.kind())?;
         }
-        let default = [(
-            "reproduce".to_owned(),
-            format!("run the same code with Sim::new({})", self.seed()),
-        )];
+        let how = match self.0.needs_replay {
+            true => "run the finding's replay, since the seed alone has other faults".to_owned(),
+            false => format!("run the same code with Sim::new({})", self.seed()),
+        };
+        let default = [("reproduce".to_owned(), how)];
         let links = if links.is_empty() {
             &default[..]
         } else {

@@ -80,6 +80,8 @@ fn a_search_finds_a_narrow_window_that_a_sweep_misses_and_the_case_replays_from_
         fault.ends_with("just after it reached \"half way\""),
         "{fault}"
     );
+    let text = finding.failure().to_string();
+    assert!(text.contains("run the finding's replay"), "{text}");
 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("found.replay");
