@@ -145,3 +145,24 @@ fn two_phase_commit_passes_under_chaos_and_reaches_its_rare_paths() {
         sim.run()
     });
 }
+
+/// Taking faults away and moving them leaves eleven, which only lead up to a candidate that lacks one vote.
+#[test]
+fn a_failure_that_was_found_by_luck_shrinks_to_one_long_episode_and_a_copy() {
+    let (_, mistake) = (MISTAKES
+        .iter()
+        .find(|(name, _)| *name == "vote-counted-twice"))
+    .unwrap();
+    let sweep = Sweep::new(1_000_112..1_000_113).shrink_runs(1_500);
+    let report = sweep.run(|sim| {
+        let faults_end = mistake.install(sim, true);
+        sim.chaos(Chaos::new(Profile::Hostile, faults_end));
+        sim.run()
+    });
+    let finding = report.finding().unwrap();
+    assert!(
+        finding.faults_before() > 20 && finding.faults_after() <= 3,
+        "{}",
+        finding.failure()
+    );
+}

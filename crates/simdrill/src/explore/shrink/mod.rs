@@ -9,6 +9,7 @@ mod rebuild;
 mod remove;
 mod restage;
 mod shrinker;
+mod sketch;
 mod smaller;
 mod vary;
 
@@ -38,7 +39,6 @@ pub(super) fn shrink(
     limits: &Limits,
 ) -> Smallest {
     let mut shrinker = Shrinker::new(subject, &plan, &original, signature, limits);
-    shrinker.offered = original.arena.iter().flat_map(rebuild::offers).collect();
     let own = plan.effective_in(&original);
     let own = match shrinker.can_list(&original) {
         true => own.with_hits_listed(&original),

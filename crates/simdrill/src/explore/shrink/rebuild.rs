@@ -154,7 +154,7 @@ impl Shrinker<'_> {
     }
 
     /// A time within `room` of the start of chaos, and mostly in its first part.
-    fn early(&self, room: u64) -> u64 {
+    pub(super) fn early(&self, room: u64) -> u64 {
         let offset = self.rng.below((room >> self.rng.below(3)).max(1));
         self.chaos_from.saturating_add(whole_ms(offset))
     }

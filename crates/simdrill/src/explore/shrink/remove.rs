@@ -8,6 +8,8 @@ use crate::fault::spec::{Harm, Kind, Spec};
 
 /// How many single faults are tried alone, when removing them one by one is stuck.
 const SINGLES_MAX: usize = 64;
+/// A list that is still this many stretches long when they have been halved will stay long.
+const STRETCHES_MAX: usize = 32;
 
 impl Shrinker<'_> {
     /// Keeps only the likeliest episode, then the likeliest two, four and so on, until they fail.
@@ -33,7 +35,7 @@ impl Shrinker<'_> {
 
     /// Removes ever smaller stretches, until a whole pass removes no single item.
     pub(super) fn minimise(&mut self, best: Failing) -> Failing {
-        self.remove_stretches(best, |shrinker, plan, _| shrinker.attempt(plan))
+        self.remove_stretches(best, usize::MAX, Self::attempt_whole)
     }
 
     /// The same in shorter runs, which cannot show that what is left is needed.
@@ -44,12 +46,21 @@ impl Shrinker<'_> {
         }
         Failing {
             is_minimal: false,
-            ..self.remove_stretches(best, Self::guess)
+            ..self.remove_stretches(best, usize::MAX, Self::guess)
         }
     }
 
     /// Turns the rates into the messages that they hit, and removes those that are not needed.
     pub(super) fn listed(&mut self, episodes: Failing) -> Failing {
+        self.list_hits(episodes, usize::MAX)
+    }
+
+    /// The same, but it gives up on a list that stays long, since another plan may do better.
+    pub(super) fn listed_roughly(&mut self, episodes: Failing) -> Failing {
+        self.list_hits(episodes, STRETCHES_MAX)
+    }
+
+    fn list_hits(&mut self, episodes: Failing, stretches_max: usize) -> Failing {
         let is_pointless = self.has_programs && episodes.run.hits.is_empty();
         if episodes.plan.lists_hits() || is_pointless || !self.can_list(&episodes.run) {
             return episodes;
@@ -59,7 +70,7 @@ impl Shrinker<'_> {
                 is_minimal: episodes.is_minimal,
                 ..listed
             },
-            Some(listed) => self.minimise(listed),
+            Some(listed) => self.remove_stretches(listed, stretches_max, Self::attempt_whole),
             None => episodes,
         }
     }
@@ -80,13 +91,18 @@ impl Shrinker<'_> {
         single.unwrap_or(stuck)
     }
 
+    fn attempt_whole(&mut self, plan: Plan, _like: &Failing) -> Option<Failing> {
+        self.attempt(plan)
+    }
+
     fn remove_stretches(
         &mut self,
         mut best: Failing,
+        stretches_max: usize,
         attempt: fn(&mut Self, Plan, &Failing) -> Option<Failing>,
     ) -> Failing {
         let mut stretch = best.faults().div_ceil(2);
-        while !best.is_minimal {
+        while !best.is_minimal && best.faults() <= stretch.saturating_mul(stretches_max) {
             let length_before = best.faults();
             // From the end: taking out a late fault leaves the run before it as it was.
             let mut end = length_before;

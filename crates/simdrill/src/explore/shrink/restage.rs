@@ -4,6 +4,8 @@
 //! timing. This walks from one failing plan to a like one, and removes what it can at each. A plan
 //! that fails under a new seed is more often one that fails easily, so the walk gains speed.
 
+use std::collections::BTreeSet;
+
 use super::shrinker::{Failing, Shrinker};
 use super::vary;
 use crate::trace::FailureKind;
@@ -17,6 +19,22 @@ const RUNS_STUCK: u64 = 500;
 const FAULTS_REGAINED_MAX: usize = 2;
 /// If none of so many tries fails, small changes are of little use, and most tries start over.
 const RUNS_FRAGILE: u64 = 200;
+/// With more faults than this, and no gain in so many runs, half of the tries are sketches.
+const FAULTS_FEW: usize = 3;
+const RUNS_BEFORE_SKETCHES: u64 = 100;
+/// Sketches mostly work soon or not at all, so after so many misses in a row they get an eighth,
+/// unless so many faults are left that little else can help.
+const SKETCH_MISSES_MAX: u64 = 300;
+const FAULTS_MANY: usize = 10;
+
+/// How the next plan is made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Move {
+    Nearby,
+    Finale,
+    Sketch,
+    Afresh,
+}
 
 impl Shrinker<'_> {
     /// `walker` still has its rates, and `best` has them listed.
@@ -36,25 +54,41 @@ impl Shrinker<'_> {
         let began = self.budget.runs();
         // When the best last lost a fault, when the walker did, and when any try last failed.
         let [mut gained_at, mut moved_at, mut failed_at] = [began; 3];
-        let mut runs_listing = 0;
+        let (mut runs_listing, mut digests_listed) = (0, BTreeSet::new());
+        let mut sketch_misses = 0;
         // With the walker, the failures whose last episodes are played again.
         let mut others = vec![walker.clone()];
         while self.budget.runs() - gained_at < patience(&best, self.has_programs)
             && self.budget.is_below(BUDGET_SHARE)
         {
             let choice = self.rng.below(8);
-            let is_afresh = best.faults() > FAULTS_READABLE_MAX && choice < 2;
             let is_fragile = self.budget.runs() - failed_at > RUNS_FRAGILE;
-            let is_finale =
-                (choice > 4 || is_fragile && choice > 2) && walker.plan.specs().count() > 1;
-            let found = if is_afresh {
-                let found = self.hunt(&walker.plan);
-                found.map(|found| self.likeliest_first(found))
-            } else if is_finale {
-                let other = self.rng.choose(&others).clone();
-                self.finale(if choice == 5 { &other } else { &walker })
+            let is_sketch_due =
+                best.faults() > FAULTS_FEW && self.budget.runs() - gained_at > RUNS_BEFORE_SKETCHES;
+            let is_promising = sketch_misses < SKETCH_MISSES_MAX || best.faults() > FAULTS_MANY;
+            let odds = if is_promising { 2 } else { 8 };
+            let step = if is_sketch_due && self.arena.is_some() && self.rng.below(odds) == 0 {
+                Move::Sketch
+            } else if best.faults() > FAULTS_READABLE_MAX && choice < 2 {
+                Move::Afresh
+            } else if (choice > 4 || is_fragile && choice > 2) && walker.plan.specs().count() > 1 {
+                Move::Finale
             } else {
-                self.guess(vary::nearby(&walker, &self.drawn, &self.rng), &walker)
+                Move::Nearby
+            };
+            let found = match step {
+                Move::Nearby => self.guess(vary::nearby(&walker, &self.drawn, &self.rng), &walker),
+                Move::Finale => {
+                    let other = self.rng.choose(&others).clone();
+                    self.finale(if choice == 5 { &other } else { &walker })
+                }
+                Move::Sketch => {
+                    let other = self.rng.choose(&others).clone();
+                    sketch_misses += 1;
+                    let found = self.sketch(if choice < 4 { &other } else { &walker });
+                    found.inspect(|_| sketch_misses = 0)
+                }
+                Move::Afresh => (self.hunt(&walker.plan)).map(|found| self.likeliest_first(found)),
             };
             let Some(found) = found else { continue };
             failed_at = self.budget.runs();
@@ -62,17 +96,20 @@ impl Shrinker<'_> {
             let before = self.budget.runs();
             // Removing hits takes many runs, so it gets a third of them at most.
             let is_affordable = !found.has_unlisted_hits() || runs_listing * 3 <= before - began;
-            if least_faults(&found) < best.faults() && is_affordable {
-                let listed = self.listed(found.clone());
+            if least_faults(&found) < best.faults()
+                && is_affordable
+                && digests_listed.insert(found.run.summary.digest)
+            {
+                let listed = self.listed_roughly(found.clone());
                 runs_listing += self.budget.runs() - before;
                 if listed.faults() < best.faults() && !listed.has_unlisted_hits() {
                     (best, gained_at) = (listed, self.budget.runs());
                 }
             }
-            let is_leap = is_afresh || is_finale;
+            let is_leap = step != Move::Nearby;
             let is_stuck = self.budget.runs() - moved_at > RUNS_STUCK;
             let is_near = least_faults(&found) <= best.faults() + FAULTS_REGAINED_MAX;
-            let found = if is_afresh {
+            let found = if step == Move::Afresh {
                 self.trimmed(found)
             } else {
                 found

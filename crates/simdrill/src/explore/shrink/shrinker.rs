@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::budget::{Budget, Limits};
+use super::rebuild::offers;
 use crate::explore::plan::Plan;
 use crate::explore::trial::{Detail, Outcome, Subject};
+use crate::fault::chaos::Arena;
 use crate::fault::script::Script;
 use crate::fault::spec::Spec;
 use crate::kernel::random::Rng;
@@ -31,6 +33,8 @@ pub(super) struct Shrinker<'a> {
     pub(super) drawn: Vec<Spec>,
     /// What it draws for some other seeds, since a smaller run may need a kind that this seed lacks.
     pub(super) offered: Vec<Spec>,
+    /// The chaos of the test, if it has any.
+    pub(super) arena: Option<Arena>,
     /// Such runs take seconds, so only the tries that mostly succeed are made.
     pub(super) has_programs: bool,
     /// The sizes at which the test was last seen not to fail in this way with no fault.
@@ -107,7 +111,8 @@ impl<'a> Shrinker<'a> {
             budget: Budget::new(limits, events_per_run),
             rng: Rng::keyed(original.summary.seed, "shrink", 0, 0),
             drawn: plan.effective_in(original).specs().cloned().collect(),
-            offered: Vec::new(),
+            offered: original.arena.iter().flat_map(offers).collect(),
+            arena: original.arena.clone(),
             has_programs: original.summary.has_programs(),
             chaos_from: original.declared.chaos_from,
             fair_sizes: plan.variation.sizes.clone(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::draw::{Draw, Family, Pattern};
 use super::families::FAMILIES;
 use super::profile::Profile;
-use crate::fault::spec::{Action, Kind, Spec, Wait};
+use crate::fault::spec::{Action, Kind, Selector, Spec, Wait};
 use crate::fault::target::Target;
 use crate::kernel::random::{Rate, Rng};
 use crate::kernel::request::Class;
@@ -94,6 +94,21 @@ impl Arena {
                 length: Some((draw.storm_ms.end - draw.storm_ms.start) * MILLISECOND),
                 ..draw.spec(kind, 0, 1, None)
             }
+        })
+    }
+
+    /// A partition into any two sides, which every profile draws.
+    pub(crate) fn partition(&self, rng: &Rng) -> Spec {
+        self.draw(rng, self.from, |draw| {
+            draw.spec(draw.partition(), 0, 1, None)
+        })
+    }
+
+    /// A delay of all messages, which every profile draws too.
+    pub(crate) fn delay(&self, rng: &Rng) -> Spec {
+        self.draw(rng, self.from, |draw| {
+            let kind = Kind::Messages(Action::Delay(draw.span()), Selector::default());
+            draw.spec(kind, 0, 1, None)
         })
     }
 
