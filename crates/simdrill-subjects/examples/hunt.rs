@@ -1,18 +1,22 @@
-//! Measures how soon the general search finds the bugs in the published crates.
+//! Measures how often the bugs in the published crates are found, and how far they shrink.
 //!
 //! ```text
-//! hunt [SUBJECT...]                  the table, from 10 starting seeds
+//! hunt [SUBJECT...]                  the table, from ten tries with 3 servers
 //! hunt sweep SUBJECT SERVERS SEEDS   what becomes of the first SEEDS seeds
 //! hunt show SUBJECT SERVERS SEED     the first failure from that seed on: its timeline and report
 //! ```
 //!
-//! It uses one core. It exits with 1 if a bug is missed, if a shrunk failure also fails in its
-//! control, or if a control does not pass.
+//! It uses one core. It exits with 1 if a bug is missed or keeps too many faults, if a shrunk failure
+//! also fails in its control, or if a control does not pass.
 
 #[path = "../../simdrill-protocols/examples/hunt/command.rs"]
 mod command;
-#[path = "../../simdrill-protocols/examples/hunt/measure.rs"]
-mod measure;
+#[path = "../../simdrill-protocols/examples/suite/shrink.rs"]
+mod shrink;
+#[path = "../../simdrill-protocols/examples/suite/tries.rs"]
+mod tries;
+#[path = "../../simdrill-protocols/examples/suite/variant.rs"]
+mod variant;
 
 use std::process::ExitCode;
 
@@ -20,8 +24,8 @@ use command::number;
 use simdrill::{Failure, Report, Sim, Sweep};
 use simdrill_subjects::omnipaxos::{self, Published, WorkedAround};
 use simdrill_subjects::raft::{self, Repeats};
+use variant::Variant;
 
-const SEEDS_MAX: u64 = 10_000;
 const USAGE: &str =
     "usage: hunt [SUBJECT...] | sweep SUBJECT SERVERS SEEDS | show SUBJECT SERVERS SEED";
 
@@ -30,8 +34,6 @@ struct Subject {
     search: fn(&mut Sim, u64) -> Result<Report, Failure>,
     /// The subject without the bug. A control has none.
     control: Option<&'static Subject>,
-    /// The cluster sizes that have a row in the table.
-    sizes: &'static [u64],
     labels: &'static [&'static str],
 }
 
@@ -39,7 +41,6 @@ const OMNIPAXOS_CONTROL: Subject = Subject {
     name: "omnipaxos-control",
     search: omnipaxos::search::<WorkedAround>,
     control: None,
-    sizes: &[],
     labels: omnipaxos::LABELS,
 };
 
@@ -47,14 +48,7 @@ const RAFT_CONTROL: Subject = Subject {
     name: "raft-control",
     search: |sim, servers| raft::search(sim, servers, Repeats::Never),
     control: None,
-    sizes: &[],
     labels: raft::LABELS,
-};
-
-const RAFT_PLAIN_CONTROL: Subject = Subject {
-    name: "raft-plain-control",
-    search: |sim, servers| raft::search_without_bursts(sim, servers, Repeats::Never),
-    ..RAFT_CONTROL
 };
 
 const SUBJECTS: &[Subject] = &[
@@ -62,7 +56,6 @@ const SUBJECTS: &[Subject] = &[
         name: "omnipaxos",
         search: omnipaxos::search::<Published>,
         control: Some(&OMNIPAXOS_CONTROL),
-        sizes: &[3, 5],
         ..OMNIPAXOS_CONTROL
     },
     OMNIPAXOS_CONTROL,
@@ -70,13 +63,6 @@ const SUBJECTS: &[Subject] = &[
         name: "raft",
         search: |sim, servers| raft::search(sim, servers, Repeats::Both),
         control: Some(&RAFT_CONTROL),
-        sizes: &[3],
-        ..RAFT_CONTROL
-    },
-    Subject {
-        name: "raft-plain",
-        search: |sim, servers| raft::search_without_bursts(sim, servers, Repeats::Both),
-        control: Some(&RAFT_PLAIN_CONTROL),
         ..RAFT_CONTROL
     },
     Subject {
@@ -103,36 +89,23 @@ fn run(args: &[&str]) -> Result<bool, String> {
         ["sweep", name, servers, seeds] => sweep(subject(name)?, size(servers)?, number(seeds)?),
         ["show", name, servers, seed] => show(subject(name)?, size(servers)?, number(seed)?),
         [verb @ ("sweep" | "show"), ..] => return Err(format!("{verb} takes three arguments")),
-        [] => table(SUBJECTS),
-        names => table(
-            names
-                .iter()
-                .copied()
-                .map(tabled)
-                .collect::<Result<Vec<_>, _>>()?,
-        ),
+        [] => table(&["omnipaxos", "raft"])?,
+        names => table(names)?,
     })
 }
 
-fn table<'a>(subjects: impl IntoIterator<Item = &'a Subject>) -> bool {
-    measure::print_heading();
-    let mut is_good = true;
-    for subject in subjects {
-        let Some(control) = subject.control else {
-            continue;
-        };
-        for &servers in subject.sizes {
-            let (broken, fixed) = (subject.test(servers), control.test(servers));
-            is_good &= measure::print_row(subject.name, servers as usize, SEEDS_MAX, broken, fixed);
-        }
-    }
-    is_good
+fn table(names: &[&str]) -> Result<bool, String> {
+    let variants = names.iter().map(|name| match subject(name)? {
+        Subject { control: None, .. } => Err(format!("{name} is a control; sweep it")),
+        subject => Ok(subject.variant(3)),
+    });
+    Ok(shrink::table(&variants.collect::<Result<Vec<_>, _>>()?))
 }
 
 fn sweep(subject: &Subject, servers: u64, seeds: u64) -> bool {
     let sweep = Sweep::new(0..seeds).jobs(1).shrink_runs(0);
     let sweep = subject.labels.iter().copied().fold(sweep, Sweep::expect);
-    let report = sweep.run(subject.test(servers));
+    let report = sweep.run(|sim| (subject.search)(sim, servers));
     println!("{report}");
     match subject.control {
         Some(_) => !report.failed().is_empty(),
@@ -140,19 +113,21 @@ fn sweep(subject: &Subject, servers: u64, seeds: u64) -> bool {
     }
 }
 
-fn show(subject: &Subject, servers: u64, start: u64) -> bool {
-    let sweep = Sweep::new(start..start.saturating_add(SEEDS_MAX)).jobs(1);
-    let report = (sweep.name(subject.name).stop_at_failure()).run(subject.test(servers));
-    match report.finding().map(|finding| finding.failure()) {
+fn show(subject: &'static Subject, servers: u64, start: u64) -> bool {
+    let finding = shrink::first_failure(&subject.variant(servers), start);
+    match finding.as_ref().map(|finding| finding.failure()) {
         Some(failure) => println!("{}\n{failure}", failure.timeline()),
-        None => println!("{report}"),
+        None => println!("no run failed"),
     }
-    report.finding().is_some() && subject.control.is_some()
+    finding.is_some() && subject.control.is_some()
 }
 
 impl Subject {
-    fn test(&self, servers: u64) -> impl measure::Test {
-        move |sim: &mut Sim| (self.search)(sim, servers)
+    fn variant(&'static self, servers: u64) -> Variant {
+        Variant::new(self.name, move |sim, is_broken| {
+            let subject = self.control.filter(|_| !is_broken).unwrap_or(self);
+            (subject.search)(sim, servers)
+        })
     }
 }
 
@@ -162,13 +137,6 @@ fn subject(name: &str) -> Result<&'static Subject, String> {
         let names: Vec<_> = SUBJECTS.iter().map(|subject| subject.name).collect();
         format!("there is no subject {name:?}, only {}", names.join(", "))
     })
-}
-
-fn tabled(name: &str) -> Result<&'static Subject, String> {
-    match subject(name)? {
-        Subject { sizes: [], .. } => Err(format!("{name} has no row in the table; sweep it")),
-        subject => Ok(subject),
-    }
 }
 
 fn size(text: &str) -> Result<u64, String> {

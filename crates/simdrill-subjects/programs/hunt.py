@@ -52,6 +52,7 @@ CASES = FINDINGS | {
     "nats-kills": Case("nats", 10, None, KILLS),
     "nats-cluster": Case("nats-cluster", 8),
     "nats-cluster-no-sync": Case("nats-cluster", 2, LOST, {", sync_interval: always": ""}),
+    "nats-partitions": Case("nats-partitions", 8),
     "zookeeper-kill": Case("zookeeper", 2, None, KILLS),
 }
 

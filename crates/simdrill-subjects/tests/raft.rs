@@ -1,11 +1,13 @@
 //! raft 0.7.0 serves a stale read when a read's context comes twice, and not otherwise.
 
-use simdrill::{Failure, Sweep};
+use simdrill::{Failure, Search, Sweep};
 use simdrill_subjects::raft::{LABELS, Repeats, Route, scripted, search};
 
 #[test]
 fn the_search_finds_a_stale_read_that_the_control_does_not_have() {
-    let sweep = Sweep::new(0..10_000).stop_at_failure().shrink_runs(300);
+    let sweep = Sweep::new(0..5_000)
+        .guided_by(Search::new())
+        .shrink_runs(300);
     let report = sweep.run(|sim| search(sim, 3, Repeats::Both));
     let finding = report.finding().expect("some seed reads a stale value");
     assert_stale_read(finding.failure());
@@ -26,7 +28,6 @@ fn nothing_fails_when_no_context_comes_twice() {
             .fold(Sweep::new(0..seeds), Sweep::expect);
         let sweep = sweep.name(&format!("raft-control-{servers}"));
         let report = sweep.assert(|sim| search(sim, servers, Repeats::Never));
-        // A seed is inconclusive if chaos left a burst with no message to act on.
         assert!(report.passed() > seeds * 3 / 4, "{report}");
     }
 }

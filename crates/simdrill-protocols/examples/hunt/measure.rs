@@ -1,4 +1,4 @@
-//! The hunt's table, for any test with a bug and its twin without. `simdrill-subjects` uses it too.
+//! The hunt's table, for any test with a bug and its twin without.
 
 use cpu_time::ProcessTime;
 use simdrill::{Failure, Report, Sim, Sweep};

@@ -13,7 +13,7 @@ mod workload;
 
 pub use cluster::Repeats;
 pub use script::{Route, scripted};
-pub use workload::{search, search_without_bursts};
+pub use workload::search;
 
 /// The `sometimes` labels that a sweep must reach for its pass to mean something.
 pub const LABELS: &[&str] = &[server::FOLLOWER_READ, server::DEPOSED_WITH_READS];

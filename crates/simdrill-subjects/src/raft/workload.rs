@@ -1,11 +1,11 @@
-//! The search: busy clients on a register, under the hostile profile and bursts of late copies.
+//! The search: busy clients on a register, under the hostile profile.
 //!
 //! Invariant: when a client acts, and at which server, never depends on an answer. So taking a
 //! fault away leaves the load as it was, which is what lets a failure in so busy a run shrink.
 
 use std::time::Duration;
 
-use simdrill::{Chaos, Failure, Fault, Node, Profile, Report, Sim, ms, secs};
+use simdrill::{Chaos, Failure, Node, Profile, Report, Sim, ms, secs};
 
 use super::client::{Client, Operation};
 use super::cluster::{Cluster, Repeats};
@@ -16,24 +16,10 @@ const RETRY_AFTER: Duration = ms(100);
 const FAULTS_END: Duration = secs(6);
 const TIME_LIMIT: Duration = secs(60);
 
-const BURST_EVERY: Duration = ms(300);
-const BURST_LENGTH: Duration = ms(25);
-const LATE_MAX: Duration = secs(1);
-
 /// Two clients read and write at random servers for 6 s, while faults come and go.
 ///
 /// Each must then be answered once more, so a cluster that does not recover fails on the time limit.
 pub fn search(sim: &mut Sim, servers: u64, repeats: Repeats) -> Result<Report, Failure> {
-    inject_bursts(sim);
-    search_without_bursts(sim, servers, repeats)
-}
-
-/// The same under chaos alone.
-pub fn search_without_bursts(
-    sim: &mut Sim,
-    servers: u64,
-    repeats: Repeats,
-) -> Result<Report, Failure> {
     sim.chaos(Chaos::new(Profile::Hostile, FAULTS_END));
     sim.set_time_limit(TIME_LIMIT);
     let end = sim.duration("work", ms(1)..=FAULTS_END);
@@ -46,19 +32,6 @@ pub fn search_without_bursts(
         });
     }
     sim.run()
-}
-
-/// During a burst every message arrives twice: once on time, and once late.
-///
-/// A steady rate would do for finding failures, but its thousands of hits do not shrink.
-fn inject_bursts(sim: &mut Sim) {
-    let starts = (1..).map(|burst| BURST_EVERY * burst);
-    for start in starts.take_while(|&start| start < FAULTS_END) {
-        // The copy is never held back, so it is the original that comes late.
-        for fault in [Fault::duplicate(1.0), Fault::reorder(1.0, ms(0), LATE_MAX)] {
-            sim.inject(fault.at(start).lasting(BURST_LENGTH).shrinkable());
-        }
-    }
 }
 
 async fn work(node: &Node, cluster: &Cluster, id: u64, write_odds: u64, end: Duration) {

@@ -68,7 +68,7 @@ fn save_left_out() {
 }
 
 fn save(name: &str, test: Test) {
-    let report = Sweep::new(0..200).name(name).shrink_runs(400).run(test);
+    let report = Sweep::new(0..200).name(name).run(test);
     let finding = report.finding().expect("some seed fails");
     let failure = finding.failure();
     println!("{}\n{failure}\n{report}", failure.timeline());
