@@ -4,4 +4,6 @@ mod file;
 mod text;
 
 pub use file::{AtomicWrite, write_atomically};
-pub use text::{CUT_MARK, counted, grouped, is_unprintable, nearest, one_line, printable};
+pub use text::{
+    CUT_MARK, counted, grouped, headline, is_unprintable, nearest, one_line, printable,
+};

@@ -51,6 +51,19 @@ pub fn one_line(text: &str) -> String {
     escaped(text, is_unprintable)
 }
 
+/// The first line of a message, without a last clause that only leads to the next lines.
+///
+/// ```
+/// use simdrill_support::headline;
+/// assert_eq!(headline("db exited; its last lines:\n  oom"), "db exited");
+/// assert_eq!(headline("db exited; it printed nothing"), "db exited; it printed nothing");
+/// ```
+pub fn headline(message: &str) -> &str {
+    let line = message.lines().next().unwrap_or_default();
+    let clauses = line.rsplit_once("; ").filter(|_| line.ends_with(':'));
+    clauses.map_or(line, |(before, _)| before)
+}
+
 /// As [`one_line`], but it keeps line feeds and tabs.
 pub fn printable(text: &str) -> String {
     escaped(text, |letter| {

@@ -308,7 +308,7 @@ impl Cause {
     }
 
     pub(super) fn headline(&self, unit: &str) -> String {
-        let message = one_line(self.message.lines().next().unwrap_or_default());
+        let message = one_line(simdrill_support::headline(&self.message));
         format!(
             "{} like seed {}: {message}",
             counted(self.seeds, unit),

@@ -73,7 +73,10 @@ impl Record {
                 ),
             ));
             let after = |what: &str, seconds: Option<f64>| {
-                seconds.map(|seconds| format!("{what} after {}s", format::number(seconds)))
+                seconds.map(|seconds| match seconds > 0.0 && seconds < 1.0 {
+                    true => format!("{what} after {}", format::millis(seconds * 1000.0)),
+                    false => format!("{what} after {}s", format::number(seconds)),
+                })
             };
             let steps = [
                 after("injection off", self.rollback.injection_off_s),
