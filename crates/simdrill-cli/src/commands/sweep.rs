@@ -47,7 +47,8 @@ pub(super) struct Options {
     /// Begin no new run after this much real time
     #[arg(long = "for", value_name = "DURATION")]
     budget: Option<Time>,
-    /// Let shrinking make at most this many runs, and fewer if they are long [default: 5000]
+    /// Let shrinking make at most this many runs, and fewer if they are long [default: 5000, or
+    /// 20000 if those leave over ten faults]
     #[arg(long, value_name = "N")]
     shrink_runs: Option<u64>,
     /// Let shrinking begin no new run after this much real time

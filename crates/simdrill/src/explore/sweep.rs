@@ -118,11 +118,12 @@ impl Sweep {
         self
     }
 
-    /// Lets shrinking make this many runs, with 10,000 events for each. The default is 5,000.
+    /// Lets shrinking make this many runs, with 10,000 events for each. The default is 5,000,
+    /// or 20,000 if those leave more than ten faults.
     ///
     /// A program's system call counts as 8 events.
     pub fn shrink_runs(mut self, runs: u64) -> Self {
-        self.shrinking.runs = runs;
+        (self.shrinking.runs, self.shrinking.is_firm) = (runs, true);
         self
     }
 

@@ -1,5 +1,8 @@
 //! From a failing seed to the few faults that cause it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use simdrill::{Chaos, Failure, Fault, Finding, Profile, Report, Sim, Sweep, ms, secs};
 
 use crate::fixture::{
@@ -160,6 +163,27 @@ fn a_shrink_that_runs_out_of_budget_says_so() {
     let found = report.finding().unwrap();
     assert!(!found.is_minimal());
     assert_contains(&found.failure().to_string(), &["the budget ran out"]);
+}
+
+#[test]
+fn only_the_default_budget_grows_and_only_for_more_than_ten_faults() {
+    let runs = |sweep: Sweep, needed: usize| {
+        let runs = Arc::new(AtomicU64::new(0));
+        let counted = runs.clone();
+        let sweep = sweep.on_shrink(move |runs, _| counted.store(runs, Relaxed));
+        let report = sweep.stop_at_failure().run(|sim| {
+            sim.chaos(Chaos::new(Profile::Network, secs(1)));
+            sim.client("a", async move |node| {
+                assert!((0..40).filter(|_| node.buggify("skip")).count() < needed)
+            });
+            sim.run()
+        });
+        assert_eq!(report.finding().unwrap().faults_after(), needed);
+        runs.load(Relaxed)
+    };
+    assert!(runs(Sweep::new(0..500), 10) <= 5_000);
+    assert!((15_000..=20_000).contains(&runs(Sweep::new(0..500), 11)));
+    assert!(runs(Sweep::new(0..500).shrink_runs(500), 11) <= 500);
 }
 
 #[test]

@@ -5,11 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const RUNS_DEFAULT: u64 = 5_000;
+/// The default budget grows to so many times its size for a result that is too long to read.
+const EXTENSION: u64 = 4;
 
 /// What the user has set.
 #[derive(Clone)]
 pub(crate) struct Limits {
     pub(crate) runs: u64,
+    /// Whether `runs` is the user's own limit, which is never passed.
+    pub(crate) is_firm: bool,
     pub(crate) time: Option<Duration>,
     pub(crate) stop: Option<Arc<AtomicBool>>,
     /// Is told the runs made, the fewest faults so far, and the time taken.
@@ -22,6 +26,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             runs: RUNS_DEFAULT,
+            is_firm: false,
             time: None,
             stop: None,
             progress: None,
@@ -31,6 +36,7 @@ impl Default for Limits {
 
 pub(super) struct Budget<'a> {
     limits: &'a Limits,
+    runs_max: u64,
     events_max: u64,
     runs: u64,
     events: u64,
@@ -46,6 +52,7 @@ impl<'a> Budget<'a> {
     pub(super) fn new(limits: &'a Limits, events_per_run: u64) -> Self {
         Self {
             limits,
+            runs_max: limits.runs,
             events_max: limits.runs.saturating_mul(events_per_run),
             runs: 0,
             events: 0,
@@ -60,12 +67,19 @@ impl<'a> Budget<'a> {
     /// Whether less than so many hundredths have been spent.
     pub(super) fn is_below(&mut self, percent: u64) -> bool {
         let is_below = |spent, max| u128::from(spent) * 100 < u128::from(max) * u128::from(percent);
-        if !is_below(self.runs, self.limits.runs) || !is_below(self.events, self.events_max) {
+        if !is_below(self.runs, self.runs_max) || !is_below(self.events, self.events_max) {
             return false;
         }
         self.was_cut_short |= self.heeds_stop && self.limits.is_stopped()
             || (self.limits.time).is_some_and(|time| self.began.elapsed() >= time);
         !self.was_cut_short
+    }
+
+    pub(super) fn extend(&mut self) {
+        if !self.limits.is_firm {
+            self.runs_max *= EXTENSION;
+            self.events_max *= EXTENSION;
+        }
     }
 
     pub(super) fn spend(&mut self, events: u64) {

@@ -56,24 +56,34 @@ pub(super) fn shrink(
     }
     if !shrinker.is_storm() {
         best = shrinker.single_cause(&episodes, best);
-        best = shrinker.restage(episodes, best);
-        best = shrinker.smaller_run(best);
-        best = shrinker.smaller_inputs(best);
-        best = shrinker.minimise(best);
-        let episodes_before = best.plan.specs().count();
-        best = shrinker.narrow(best);
-        // A fault on one message is easier to move than the episode was.
-        if best.plan.specs().count() < episodes_before {
-            best = shrinker.smaller_run(best);
+        best = shrinker.restage(episodes.clone(), best);
+        best = shrinker.tidy(best);
+        if let Some(fewer) = shrinker.last_resort(&episodes, &best) {
+            best = shrinker.tidy(fewer);
         }
-        best = shrinker.earliest_end(best);
-        best = shrinker.minimise(best);
-        best = shrinker.with_sizes_as_taken(best);
     }
     Smallest {
         faults_before: own.items.len().max(best.faults()),
         is_minimal: best.is_minimal,
         was_cut_short: shrinker.budget.was_cut_short(),
         plan: best.plan,
+    }
+}
+
+impl Shrinker<'_> {
+    /// Makes the run small and its faults short, once there are few of them.
+    fn tidy(&mut self, mut best: Failing) -> Failing {
+        best = self.smaller_run(best);
+        best = self.smaller_inputs(best);
+        best = self.minimise(best);
+        let episodes_before = best.plan.specs().count();
+        best = self.narrow(best);
+        // A fault on one message is easier to move than the episode was.
+        if best.plan.specs().count() < episodes_before {
+            best = self.smaller_run(best);
+        }
+        best = self.earliest_end(best);
+        best = self.minimise(best);
+        self.with_sizes_as_taken(best)
     }
 }

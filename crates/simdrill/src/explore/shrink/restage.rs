@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::shrinker::{Failing, Shrinker};
+use super::sketch::FAULTS_MANY;
 use super::vary;
 use crate::trace::FailureKind;
 
@@ -25,7 +26,6 @@ const RUNS_BEFORE_SKETCHES: u64 = 100;
 /// Sketches mostly work soon or not at all, so after so many misses in a row they get an eighth,
 /// unless so many faults are left that little else can help.
 const SKETCH_MISSES_MAX: u64 = 300;
-const FAULTS_MANY: usize = 10;
 
 /// How the next plan is made.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,37 +10,81 @@ use std::mem::discriminant;
 
 use super::shrinker::{Failing, Shrinker, with_margin};
 use super::vary::whole_ms;
-use crate::explore::plan::Item;
+use crate::explore::plan::{Item, Plan};
 use crate::fault::spec::{Action, Kind, Spec};
 use crate::kernel::random::{Rate, Rng};
 use crate::kernel::time::MILLISECOND;
 
 /// The strongest rate that chaos draws.
 const RATE_MAX: Rate = Rate::percent(50);
+/// A failure with more faults than this is too long to read.
+pub(super) const FAULTS_MANY: usize = 10;
+const STROKES_MAX: u64 = 4;
+/// The hundredths of the budget after which the other passes get the rest.
+const BUDGET_SHARE: u64 = 95;
 
 impl Shrinker<'_> {
+    /// A failure with fewer faults than `best`, if that has too many. `like` still has its sizes.
+    ///
+    /// A few long episodes seldom fail with no rate to help them. But when they do, nothing is left
+    /// to remove, so they are worth thousands of tries.
+    pub(super) fn last_resort(&mut self, like: &Failing, best: &Failing) -> Option<Failing> {
+        if best.faults() <= FAULTS_MANY || self.has_programs || self.arena.is_none() {
+            return None;
+        }
+        self.budget.extend();
+        let room = self.room_of(like, 0);
+        while self.budget.is_below(BUDGET_SHARE) {
+            let mut plan = without_chaos(like);
+            for _ in 0..=self.rng.below(STROKES_MAX) {
+                self.add_stroke(&mut plan, like, room, 2);
+            }
+            if let Some(found) = self.attempt_sketch(plan, like, room) {
+                let found = self.minimise(found);
+                let found = self.listed_roughly(found);
+                if found.faults() <= FAULTS_MANY && !found.has_unlisted_hits() {
+                    return Some(found);
+                }
+            }
+        }
+        None
+    }
+
     /// One or two episodes early in the run, under the kinds of rate that `like` has.
     pub(super) fn sketch(&mut self, like: &Failing) -> Option<Failing> {
         let rng = &self.rng;
-        let elapsed = like.run.summary.now.saturating_sub(self.chaos_from);
-        let room = whole_ms(elapsed >> rng.below(3)).max(MILLISECOND);
-        let end = self.chaos_from.saturating_add(room);
-
-        let mut plan = like.plan.keeping(|_, item| !matches!(item, Item::Chaos(_)));
-        let mut add = |spec: Spec, at: u64, length: u64| {
-            let (at, length) = (Some(at), Some(whole_ms(length).max(MILLISECOND)));
-            plan.items.push(Item::Chaos(Spec { at, length, ..spec }));
-        };
+        let (room, mut plan) = (self.room_of(like, rng.below(3)), without_chaos(like));
         for rate in one_rate_of_each_kind(like, rng) {
             if rng.below(4) > 0 {
-                add(widened(rate.clone(), rng), self.chaos_from, room);
+                add(&mut plan, widened(rate.clone(), rng), self.chaos_from, room);
             }
         }
         for _ in 0..=rng.below(2) {
-            if let Some(spec) = self.stroke(like) {
-                add(spec, self.early(room / 2), room >> rng.below(3));
-            }
+            self.add_stroke(&mut plan, like, room, 3);
         }
+        self.attempt_sketch(plan, like, room)
+    }
+
+    /// For how long chaos went on before `like` failed, halved so many times.
+    fn room_of(&self, like: &Failing, halvings: u64) -> u64 {
+        let elapsed = like.run.summary.now.saturating_sub(self.chaos_from);
+        whole_ms(elapsed >> halvings).max(MILLISECOND)
+    }
+
+    /// It has one of so many `lengths`: all of `room`, half of it, and so on.
+    fn add_stroke(&self, plan: &mut Plan, like: &Failing, room: u64, lengths: u64) {
+        if let Some(spec) = self.stroke(like) {
+            add(
+                plan,
+                spec,
+                self.early(room / 2),
+                room >> self.rng.below(lengths),
+            );
+        }
+    }
+
+    fn attempt_sketch(&mut self, mut plan: Plan, like: &Failing, room: u64) -> Option<Failing> {
+        let (rng, end) = (&self.rng, self.chaos_from.saturating_add(room));
         for size in &like.run.declared.sizes {
             if size.is_time {
                 plan.resize(size, end);
@@ -66,6 +110,15 @@ impl Shrinker<'_> {
         spec.after.take_if(|_| rng.below(2) == 0);
         Some(spec)
     }
+}
+
+fn without_chaos(like: &Failing) -> Plan {
+    like.plan.keeping(|_, item| !matches!(item, Item::Chaos(_)))
+}
+
+fn add(plan: &mut Plan, spec: Spec, at: u64, length: u64) {
+    let (at, length) = (Some(at), Some(whole_ms(length).max(MILLISECOND)));
+    plan.items.push(Item::Chaos(Spec { at, length, ..spec }));
 }
 
 fn one_rate_of_each_kind<'a>(like: &'a Failing, rng: &Rng) -> Vec<&'a Spec> {
