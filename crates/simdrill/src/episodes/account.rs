@@ -56,29 +56,15 @@ impl Faults {
     }
 
     pub(crate) fn applied(&self) -> Vec<Applied> {
-        let applied = self.of(|origin| origin != Origin::ByHand).map(|episode| {
-            let Fault { spec, origin, .. } = episode.fault.clone();
-            Applied {
-                id: episode.id,
-                text: episode.as_it_happened(),
-                spec,
-                origin,
-                took_effect: episode.took_effect,
-                event: episode.event.id(),
-            }
-        });
-        applied.collect()
+        let injected = self.of(|origin| origin != Origin::ByHand);
+        injected.map(applied).collect()
     }
 
     pub(crate) fn started(&self) -> Vec<Started> {
         let started = (0..).zip(&self.all).filter(|(_, own)| own.has_started());
         let started = started.map(|(index, episode)| Started {
             index,
-            spec: episode.fault.spec.clone(),
-            origin: episode.fault.origin,
-            took_effect: episode.took_effect,
-            text: episode.as_it_happened(),
-            event: episode.event.id(),
+            applied: applied(episode),
             nodes: episode.nodes.concat(),
             time: episode.started_at..episode.ended_at.unwrap_or(NEVER),
         });
@@ -119,6 +105,17 @@ impl Faults {
         (self.all.iter()).filter(move |episode| {
             is_wanted(episode.fault.origin) && episode.stage != Stage::Skipped
         })
+    }
+}
+
+fn applied(episode: &Episode) -> Applied {
+    Applied {
+        id: episode.id,
+        spec: episode.fault.spec.clone(),
+        origin: episode.fault.origin,
+        took_effect: episode.took_effect,
+        text: episode.as_it_happened(),
+        event: episode.event.id(),
     }
 }
 

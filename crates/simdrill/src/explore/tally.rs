@@ -253,7 +253,7 @@ impl fmt::Display for SweepReport {
             counted(self.seeds(), unit)
         )?;
         for cause in self.causes() {
-            let message = one_line(cause.message().lines().next().unwrap_or_default());
+            let message = one_line(simdrill_support::headline(cause.message()));
             write!(
                 f,
                 "\n  {} like seed {}: {message}",

@@ -120,11 +120,7 @@ pub(crate) struct Applied {
 pub(crate) struct Started {
     /// Its place among the faults that were injected.
     pub(crate) index: u32,
-    pub(crate) spec: Spec,
-    pub(crate) origin: Origin,
-    pub(crate) took_effect: bool,
-    pub(crate) text: String,
-    pub(crate) event: Option<u64>,
+    pub(crate) applied: Applied,
     pub(crate) nodes: Vec<u32>,
     pub(crate) time: std::ops::Range<u64>,
 }

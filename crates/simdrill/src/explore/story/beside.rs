@@ -19,7 +19,7 @@ pub(super) fn compare(failing: &Outcome, other: &Outcome, fault: &Suspect<'_>) -
     let mut beside = Beside {
         fault: fault.text.clone(),
         outcome,
-        message: message.and_then(|problem| problem.message.lines().next().map(str::to_owned)),
+        message: message.map(|problem| simdrill_support::headline(&problem.message).to_owned()),
         shared: Vec::new(),
         sides: None,
     };

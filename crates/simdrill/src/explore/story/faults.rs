@@ -42,13 +42,16 @@ pub(super) fn suspects<'a>(
     // A rate counts as the messages that it hit, unless shrinking had to leave it as a rate.
     let keeps_rates = is_minimal && script.hits.is_none();
     let episodes = run.started.iter().filter_map(|episode| {
-        let is_shrinkable = matches!(episode.origin, Origin::Chaos | Origin::Shrinkable);
+        let is_shrinkable = matches!(episode.applied.origin, Origin::Chaos | Origin::Shrinkable);
         let is_proven = is_minimal && is_shrinkable;
-        let is_listed = is_shrinkable && episode.spec.is_rate() && !keeps_rates;
-        (!is_listed && (episode.took_effect || is_proven)).then(|| Suspect {
-            text: episode.text.clone(),
+        let is_listed = is_shrinkable && episode.applied.spec.is_rate() && !keeps_rates;
+        (!is_listed && (episode.applied.took_effect || is_proven)).then(|| Suspect {
+            text: episode.applied.text.clone(),
             at: episode.time.start,
-            event: episode.event.or_else(|| made_by_hand(record, episode)),
+            event: episode
+                .applied
+                .event
+                .or_else(|| made_by_hand(record, episode)),
             is_proven,
             source: Source::Episode(episode),
         })
@@ -104,7 +107,7 @@ impl<'a> Suspect<'a> {
     /// The nodes that it strikes, if it is a fault on nodes.
     pub(super) fn victims(&self) -> &'a [u32] {
         match self.source {
-            Source::Episode(episode) if matches!(episode.spec.kind, Kind::Node(..)) => {
+            Source::Episode(episode) if matches!(episode.applied.spec.kind, Kind::Node(..)) => {
                 &episode.nodes
             }
             _ => &[],
@@ -114,14 +117,17 @@ impl<'a> Suspect<'a> {
     /// The messages that an episode may have harmed, the likeliest to matter first.
     pub(super) fn met(&self, record: &Record<'a>, leads: &Leads<'_>) -> Vec<&'a Event> {
         let Source::Episode(Started {
-            spec, nodes, time, ..
+            applied,
+            nodes,
+            time,
+            ..
         }) = self.source
         else {
             return Vec::new();
         };
         let is_during = |at: u64| (time.start..=time.end).contains(&at);
         let met = record.messages().filter(|(event, message)| {
-            let is_harmed = match (&spec.kind, message.end) {
+            let is_harmed = match (&applied.spec.kind, message.end) {
                 (Kind::Messages(..), _) if !is_during(event.at) => false,
                 (Kind::Messages(Action::Lose(_), _), end) => {
                     matches!(end, End::Dropped(_, DropReason::Loss))
@@ -162,7 +168,7 @@ impl<'a> Suspect<'a> {
             .filter(|event| matches!(event.what, What::Disk(_)))
             .filter(|_| {
                 matches!(
-                    episode.spec.kind,
+                    episode.applied.spec.kind,
                     Kind::Node(_, Harm::Crash | Harm::CorruptDisk)
                 )
             });
@@ -174,7 +180,7 @@ impl<'a> Suspect<'a> {
         }
         let restarts = on_victims().filter(|event| {
             let is_restart = matches!(event.what, What::Restart);
-            is_restart && episode.spec.kind.stops_node() && event.at == episode.time.end
+            is_restart && episode.applied.spec.kind.stops_node() && event.at == episode.time.end
         });
         let restarts = Vec::from_iter(restarts.map(|event| Line::new(names, event)));
         if let Some(first) = restarts.first() {
@@ -200,8 +206,8 @@ fn made_by_hand(record: &Record<'_>, episode: &Started) -> Option<u64> {
     let mut at_start = (from_start.iter()).take_while(|event| event.at == episode.time.start);
     let effect = at_start.find(|event| {
         let is_alike = match event.what {
-            What::Crash => episode.spec.kind.stops_node(),
-            What::Link { connected, .. } => !connected && !episode.spec.kind.stops_node(),
+            What::Crash => episode.applied.spec.kind.stops_node(),
+            What::Link { connected, .. } => !connected && !episode.applied.spec.kind.stops_node(),
             _ => false,
         };
         is_alike && episode.nodes.iter().all(|&node| event.involves(node))
