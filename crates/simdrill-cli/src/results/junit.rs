@@ -43,7 +43,7 @@ fn cases(result: &SweepResult) -> Vec<Case> {
             Outcome::Failed => Some("failure"),
             Outcome::Inconclusive => Some("error"),
         },
-        message: simdrill_support::headline(summary).to_owned(),
+        message: simdrill_support::headline(&summary).to_owned(),
         text: result
             .first_failure_text()
             .map(|text| text + "\n")
