@@ -71,7 +71,7 @@ macro_rules! refuse_or_jump {
 
             pub(super) extern "C" fn target() -> unsafe extern "C" fn() -> c_int {
                 if crate::thread::guard::is_sealed() {
-                    return super::refuse;
+                    return crate::seal::spawning::refuse;
                 }
                 crate::os::interposing::next!(extern "C" fn $name() -> c_int)
             }

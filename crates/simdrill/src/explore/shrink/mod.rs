@@ -5,6 +5,7 @@
 
 mod budget;
 mod narrow;
+mod offers;
 mod rebuild;
 mod remove;
 mod restage;

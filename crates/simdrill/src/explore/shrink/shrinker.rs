@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::budget::{Budget, Limits};
-use super::rebuild::offers;
+use super::offers::offers;
 use crate::explore::plan::Plan;
 use crate::explore::trial::{Detail, Outcome, Subject};
 use crate::fault::chaos::Arena;
