@@ -97,6 +97,11 @@ impl Plan {
         plan
     }
 
+    /// Without the episodes of chaos, so that others can take their place.
+    pub(super) fn without_episodes(&self) -> Self {
+        self.keeping(|_, item| !matches!(item, Item::Chaos(_)))
+    }
+
     /// This plan without the episodes that had no effect in `run`.
     pub(super) fn effective_in(&self, run: &Outcome) -> Self {
         self.keeping(|_, item| {

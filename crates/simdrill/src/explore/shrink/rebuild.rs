@@ -28,7 +28,7 @@ impl Shrinker<'_> {
         let start = self.early(first.saturating_sub(self.chaos_from).min(round));
         let rounds = *rng.choose(&[1, 1, 2, 3]);
 
-        let mut plan = like.plan.keeping(|_, item| !matches!(item, Item::Chaos(_)));
+        let mut plan = like.plan.without_episodes();
         let is_on = |spec: &&Spec| {
             let end = (spec.at.zip(spec.length)).map(|(at, length)| at.saturating_add(length));
             end > Some(first) && rng.below(2) == 0

@@ -35,7 +35,7 @@ impl Shrinker<'_> {
         self.budget.extend();
         let room = self.room_of(like, 0);
         while self.budget.is_below(BUDGET_SHARE) {
-            let mut plan = without_chaos(like);
+            let mut plan = like.plan.without_episodes();
             for _ in 0..=self.rng.below(STROKES_MAX) {
                 self.add_stroke(&mut plan, like, room, 2);
             }
@@ -53,7 +53,10 @@ impl Shrinker<'_> {
     /// One or two episodes early in the run, under the kinds of rate that `like` has.
     pub(super) fn sketch(&mut self, like: &Failing) -> Option<Failing> {
         let rng = &self.rng;
-        let (room, mut plan) = (self.room_of(like, rng.below(3)), without_chaos(like));
+        let (room, mut plan) = (
+            self.room_of(like, rng.below(3)),
+            like.plan.without_episodes(),
+        );
         for rate in one_rate_of_each_kind(like, rng) {
             if rng.below(4) > 0 {
                 add(&mut plan, widened(rate.clone(), rng), self.chaos_from, room);
@@ -110,10 +113,6 @@ impl Shrinker<'_> {
         spec.after.take_if(|_| rng.below(2) == 0);
         Some(spec)
     }
-}
-
-fn without_chaos(like: &Failing) -> Plan {
-    like.plan.keeping(|_, item| !matches!(item, Item::Chaos(_)))
 }
 
 fn add(plan: &mut Plan, spec: Spec, at: u64, length: u64) {
